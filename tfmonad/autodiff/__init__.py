@@ -1,0 +1,1 @@
+"""Reverse-mode differentiation: one backward sweep over a table of rules."""

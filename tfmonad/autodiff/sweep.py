@@ -1,0 +1,122 @@
+"""The backward sweep: visit the nodes between sources and results, last first, applying rules.
+
+Rules only write expressions. Those that lead to no source are never rendered.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+from tfmonad import dtypes, origins
+from tfmonad.autodiff.cotangents import (
+    Cotangent,
+    Rows,
+    dense,
+    gradient_spec,
+    is_differentiable,
+    total,
+    zero_gradient,
+)
+from tfmonad.autodiff.registry import NO_GRADIENT, RULES, Site, load_rules
+from tfmonad.data import compatible
+from tfmonad.errors import BuildError
+from tfmonad.graph.draft import Draft
+from tfmonad.graph.node import Node, ancestors
+from tfmonad.graph.tensor import Output, Tensor, Term, assume, convert, output_key
+
+
+def dependents(nodes: Sequence[Node], sources: Sequence[Output[Any]]) -> set[int]:
+    """The keys of `sources`, and of the outputs of `nodes` that vary smoothly with them."""
+    active = {x.key for x in sources}
+    for node in nodes:
+        for x in node.args:
+            if x.key in active:
+                if node.operation.type not in NO_GRADIENT:
+                    for index, output in enumerate(node.operation.outputs):
+                        if output.dtype.is_inexact or is_differentiable(output):
+                            active.add(output_key(node, index) if index else node.serial)
+                break
+    return active
+
+
+def backpropagate(
+    draft: Draft, seeds: Sequence[tuple[Output[Any], Cotangent]], sources: Sequence[Output[Any]]
+) -> list[Cotangent | None]:
+    """The gradient by each source, or None, given the gradient by each of some results."""
+    load_rules()
+    nodes = ancestors([y.node for y, _ in seeds], control=False)
+    active = dependents(nodes, sources)
+    parts: dict[int, list[Cotangent]] = {}
+    for y, gradient in seeds:
+        if y.key in active:
+            parts.setdefault(y.key, []).append(gradient)
+    for node in reversed(nodes):
+        count = len(node.operation.outputs)
+        if count == 1:
+            if node.serial not in parts:
+                continue
+            gradients: list[Any] = [total(parts[node.serial])]
+        else:
+            found = [parts.get(output_key(node, index)) for index in range(count)]
+            if not any(found):
+                continue
+            gradients = [total(some) if some else None for some in found]
+        needs = [x.key in active for x in node.args]
+        if True in needs and node.operation.type not in NO_GRADIENT:
+            results = _apply_rule(Site(node, needs, draft), gradients)
+            for x, needed, result in zip(node.args, needs, results, strict=True):
+                if needed and result is not None:
+                    if result.__class__ is not Term or result.spec is not x.spec:
+                        result = _checked(node, x, result)
+                    parts.setdefault(x.key, []).append(result)
+    return [total(parts[x.key]) if x.key in parts else None for x in sources]
+
+
+def _apply_rule(site: Site, gradients: list[Any]) -> Sequence[Any]:
+    node = site.node
+    rule = RULES.get(node.operation.type)
+    if rule is None:
+        raise BuildError(
+            f"There is no gradient rule for {_described(node)}\nIf no gradient should flow there, "
+            f'use ops.stop_gradient. Or give it a rule with @tm.register_gradient("{node.op}").'
+        )
+    for index, gradient in enumerate(gradients):
+        if gradient is None:
+            output: Output[Any] = Output(node, index)
+            if not rule.takes_none and is_differentiable(output.spec):
+                gradients[index] = zero_gradient(output)
+        elif gradient.__class__ is Rows and not rule.takes_rows:
+            gradients[index] = dense(gradient)
+    try:
+        results = rule.function(site, *gradients)
+    except BuildError as error:
+        message = f"Cannot differentiate {_described(node)}\n{error.message}"
+        raise BuildError(message, error.origin) from None
+    if results.__class__ is not tuple and results.__class__ is not list:
+        results = (results,)
+    if len(results) != len(node.args):
+        raise BuildError(
+            f"A rule gives one gradient, or None, per input. It gave {len(results)} for the "
+            f"{len(node.args)} inputs of {_described(node)}"
+        )
+    return results
+
+
+def _checked(node: Node, x: Output[Any], gradient: Any) -> Cotangent:
+    """A rule's result for the input `x`, known to have all of the shape that `x` is known to."""
+    if isinstance(gradient, Rows) or x.dtype is dtypes.variant:
+        return gradient
+    wanted = gradient_spec(x)
+    if not isinstance(gradient, Tensor):
+        gradient = convert(gradient, wanted.dtype)
+    if gradient.dtype is not wanted.dtype or not compatible(gradient.shape, wanted.shape):
+        raise BuildError(
+            f"A rule gave a {gradient.spec} gradient for a {wanted} input of {_described(node)}"
+        )
+    if isinstance(gradient, Term) and wanted.shape not in (None, gradient.shape):
+        sizes = zip(wanted.shape, gradient.shape or wanted.shape, strict=True)  # type: ignore[arg-type]
+        return assume(gradient, [m if m is not None else n for m, n in sizes])
+    return gradient
+
+
+def _described(node: Node) -> str:
+    return f"the {node.op} op {node.name!r}, made at {origins.describe(node.origin)}"

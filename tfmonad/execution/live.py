@@ -1,0 +1,153 @@
+"""The live state of an open session, and the view of it that one `perform` has."""
+
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, suppress
+from typing import Any
+
+from tfmonad import nest
+from tfmonad.action import Action
+from tfmonad.errors import BuildError, DeadlineExceeded, Error, TensorFlowError
+from tfmonad.execution import initializers
+from tfmonad.execution.feeds import Slot, as_pairs, fed_output
+from tfmonad.execution.options import Options
+from tfmonad.execution.plan import Fetch, Plan, scratch, select
+from tfmonad.execution.runtime import Runtime
+from tfmonad.graph.draft import Draft, Graph
+from tfmonad.graph.node import ControlNode
+from tfmonad.graph.state import GraphState
+from tfmonad.graph.subgraph import extract
+from tfmonad.graph.tensor import Output, Stored, Tensor
+
+
+class Live:
+    """What the threads of one session share."""
+
+    def __init__(self, options: Options) -> None:
+        self.graph = Graph(GraphState())
+        self.graph.live = True
+        self.runtime = Runtime(self.graph, options)
+        self.plans: dict[tuple[Any, ...], Plan] = {}
+        self.initializing = threading.RLock()
+        self.closed = False
+        self.services: dict[Any, Any] = {}
+        """What upper layers keep for the length of the session, under keys of their own."""
+        self.cleanup = ExitStack()
+        """Unwound when the session closes, after its runs have been cancelled."""
+        self.on_failure: list[Callable[[TensorFlowError, Plan], None]] = []
+        """Called when a run fails. One may raise a better error, such as a producer's."""
+
+    def close(self) -> None:
+        """Cancel every run, and release everything."""
+        self.closed = True
+        with self.cleanup:
+            self.runtime.close()
+        self.plans.clear()
+        self.services.clear()
+        self.on_failure.clear()
+
+
+class Context:
+    """What a Session effect gets: the session, the draft of its graph, and the options in force."""
+
+    def __init__(self, live: Live, options: Options) -> None:
+        self.live = live
+        self.draft = Draft(live.graph)
+        self.options = options
+
+    def initialize(self) -> None:
+        """Empty the node buffer, and run the pending initializers."""
+        live, graph = self.live, self.live.graph
+        graph.flushed = graph.serial
+        if graph.initialized != len(graph.initializers):
+            if not live.initializing.acquire(timeout=min(self.options.timeout or -1, 1e6)):
+                raise DeadlineExceeded("Another thread's initializers outlasted the timeout.")
+            try:
+                initializers.initialize(live.runtime, self.draft, self.options)
+            finally:
+                live.initializing.release()
+
+    def extend(self) -> None:
+        """Send the node buffer, and run the pending initializers."""
+        draft = self.draft
+        with draft.lock:
+            nodes = extract(
+                (), draft.freeze().node_buffer, by_name=lambda n: draft.find(n)[0], ordered=False
+            )
+        # A node that the runtime refuses is an error only for a run that needs it.
+        with suppress(Error):
+            self.live.runtime.send(nodes.nodes, self.options)
+        self.live.runtime.connection.check()
+        self.initialize()
+
+    def resolve(self, x: Any) -> Fetch:
+        """What one leaf of the fetches stands for in the graph. Hold the draft's lock."""
+        draft = self.draft
+        if isinstance(x, Tensor):
+            return draft.lower(x)
+        if isinstance(x, ControlNode):
+            return draft.own_node(x.node)
+        if isinstance(x, str):
+            node, index = draft.find(x)
+            if index is None and (x.startswith("^") or not node.operation.outputs):
+                return node
+            output = draft.find_tensor(x)
+            return draft.lower(Stored(output)) if output.spec.held else output
+        if x is None:
+            return None
+        hint = "Wrap data in ops.constant."
+        if isinstance(x, Action):
+            hint = "Bind it first: x = yield from action, and then run x."
+        raise BuildError(f"A fetch is a tensor, a control node or a name, not {x!r:.100}. {hint}")
+
+    def plan(
+        self, leaves: Sequence[Any], fed: Sequence[Any], jit: bool = False, keep: bool = True
+    ) -> Plan:
+        """The plan for these fetches and fed tensors. Without `keep`, it fetches nothing."""
+        draft, live = self.draft, self.live
+        key: tuple[Any, ...] = (jit, keep, len(leaves))
+        fetches: list[Any] = []
+        outputs = []
+        with draft.lock:
+            for leaf in leaves:
+                x = self.resolve(leaf)
+                fetches.append(x)
+                key += (x.key if x.__class__ is Output else x and ~x.serial,)  # type: ignore[union-attr]
+            for tensor in fed:
+                output = fed_output(draft, tensor)
+                outputs.append(output)
+                key += (output.key,)
+        plan = live.plans.get(key)
+        if plan is None:
+            if not keep:
+                fetches = [x.node if isinstance(x, Output) else x for x in fetches]
+            with draft.lock:
+                side = scratch(draft)
+                job = select(side, fetches, outputs)
+            plan = Plan(live.runtime, job, fetches, [Slot(x) for x in outputs], self.options, jit)
+            plan = live.plans.setdefault(key, plan)
+        for output in plan.constants:
+            draft.check_distinct(output, "feed")
+        self.initialize()
+        return plan
+
+    def execute(self, plan: Plan, data: Sequence[Any], metadata: Any = None) -> list[Any]:
+        """Run a plan, and let the session's services explain a failure."""
+        try:
+            return plan.run(data, self.options, metadata)
+        except TensorFlowError as error:
+            for explain in list(self.live.on_failure):
+                explain(error, plan)
+            raise
+
+    def run(self, fetches: Any, feeds: Any, jit: bool = False, keep: bool = True) -> Any:
+        """The values of a nest of fetches."""
+        if feeds.__class__ is dict:
+            fed, data = list(feeds), list(feeds.values())
+        else:
+            pairs = as_pairs(feeds)
+            fed, data = [tensor for tensor, _ in pairs], [item for _, item in pairs]
+        if isinstance(fetches, (Tensor, ControlNode)):
+            return self.execute(self.plan((fetches,), fed, jit, keep), data)[0]
+        results = self.execute(self.plan(nest.leaves(fetches), fed, jit, keep), data)
+        return nest.pack(fetches, results) if keep else None

@@ -1,0 +1,191 @@
+"""A subgraph that has been sent, and the choice of the thread that waits for its runs.
+
+Python handles Ctrl-C only between calls into C. So a run is made in the calling thread only once
+it has been seen to be short, and otherwise on a worker.
+"""
+
+import threading
+from collections.abc import Sequence
+from time import perf_counter
+from typing import Any
+
+from tfmonad import ffi, proto
+from tfmonad.data import Array, is_static
+from tfmonad.errors import TensorFlowError
+from tfmonad.execution import explain
+from tfmonad.execution.options import Options
+from tfmonad.execution.runtime import Runtime
+from tfmonad.graph.node import Node
+from tfmonad.graph.subgraph import Subgraph
+from tfmonad.graph.tensor import Output
+from tfmonad.native import functions, registry
+from tfmonad.native.connection import Request, run_options
+
+INLINE_SECONDS = 0.004
+"""Below this, handing ops to the runtime's threads costs more than running them at once gains."""
+DIRECT_SECONDS = 0.1
+"""Below this, a run on up to twice the data still ends well within two seconds of a Ctrl-C."""
+
+
+class _Lane:
+    """A way to cancel one run alone, with no element lost from any queue.
+
+    The run also waits on a private queue, which it fills when all else is done. Closing that
+    queue fails the run, and the runtime then cancels whatever else it is waiting for.
+    """
+
+    def __init__(self, runtime: Runtime, request: Request) -> None:
+        self.runtime = runtime
+        queue, flag, fill, wait, close = (runtime.private_name("lane") for _ in range(5))
+        ends = {name.partition(":")[0] for name, _ in request.fetches} | set(request.targets)
+        flags = {"list": {"type": ["DT_BOOL"]}}
+        true = {"tensor": {"dtype": "DT_BOOL", "bool_val": [True]}}
+        nodes: list[Any] = [
+            (queue, "FIFOQueueV2", [], {"component_types": flags}),
+            (flag, "Const", [], {"dtype": {"type": "DT_BOOL"}, "value": true}),
+            (
+                fill,
+                "QueueEnqueueV2",
+                [queue, flag, *(f"^{e}" for e in ends)],
+                {"Tcomponents": flags},
+            ),
+            (wait, "QueueDequeueV2", [queue], {"component_types": flags}),
+            (close, "QueueCloseV2", [queue], {"cancel_pending_enqueues": {"b": True}}),
+        ]
+        graph_def = proto.GraphDef()
+        for name, op, inputs, attrs in nodes:
+            attr = {key: proto.AttrValue(**value) for key, value in attrs.items()}
+            graph_def.node.add(name=name, op=op, input=inputs, attr=attr)
+        runtime.extend_privately(graph_def.SerializeToString() + registry.versions_field())
+        self.request = Request(request.feeds, request.fetches, [*request.targets, fill, wait])
+        self._close = Request([], [], [close])
+        self.spent = False
+
+    def cancel(self) -> None:
+        """End the run that is in this lane. The lane cannot be used again."""
+        self.spent = True
+        self.runtime.connection.run(self._close, [], run_options(inline=True))
+
+
+class Program:
+    """Runs a subgraph: arrays for `feeds` in, the values of its outputs out."""
+
+    def __init__(
+        self,
+        runtime: Runtime,
+        subgraph: Subgraph,
+        feeds: Sequence[Output[Any]],
+        options: Options,
+        compiled: bool = False,
+    ) -> None:
+        self.runtime = runtime
+        self.nodes = subgraph.nodes
+        self.names = names = runtime.send(subgraph.nodes, options)
+        self.request = Request(
+            [(f"{names[x.node.serial]}:{x.index}", x.dtype) for x in feeds],
+            [(f"{names[x.node.serial]}:{x.index}", x.dtype) for x in subgraph.outputs],
+            [names[node.serial] for node in subgraph.targets],
+        )
+        kinds = {node.operation for node in self.nodes}
+        self._blocks = runtime.remote or any(
+            functions.may_block(k.type, k.functions) for k in kinds
+        )
+        self._cancellable = self._blocks and not compiled
+        self._compiled = compiled
+        self._predictable: bool | None = False if self._blocks else None
+        self._lanes: list[_Lane] = []
+        self._run = runtime.connection.run
+        self._inline = run_options(inline=True)
+        # The sizes of feeds, in bytes, at which a run is known to be short.
+        self._inline_sizes = self._direct_sizes = range(0)
+        self._runs = 0
+
+    def run(
+        self, feeds: Sequence[Array], timeout: float | None, metadata: ffi.Buffer | None = None
+    ) -> list[Any]:
+        """One run. With `metadata`, it is traced, and that is filled with its ``RunMetadata``."""
+        size = 0
+        for array in feeds:
+            size += array.nbytes
+        try:
+            if (
+                size in self._inline_sizes
+                and metadata is None
+                and (timeout is None or timeout > 0.1)
+            ):
+                return self._run(self.request, feeds, self._inline)
+            start = perf_counter()
+            results = self._run_slowly(feeds, size, timeout, metadata)
+        except TensorFlowError as error:
+            raise explain.located(error, self.nodes, self.names) from None
+        self._runs += 1
+        # The first run also prepares the kernels, and many programs never have a second.
+        if self._runs > 1 and self._predictable is not False:
+            self._learn(size, perf_counter() - start)
+        return results
+
+    def _run_slowly(
+        self, feeds: Sequence[Array], size: int, timeout: float | None, metadata: ffi.Buffer | None
+    ) -> list[Any]:
+        short = size in self._direct_sizes
+        mode = run_options(not self._blocks and not short and self._runs < 3, metadata is not None)
+        if timeout is None:
+            direct = short or threading.current_thread() is not threading.main_thread()
+        else:
+            direct = short and timeout > 1
+        if direct:
+            return self._run(self.request, feeds, mode, metadata)
+        workers = self.runtime.workers
+        if not self._cancellable:
+            return workers.call(lambda: self._run(self.request, feeds, mode, metadata), timeout)
+        try:
+            lane = self._lanes.pop()
+        except IndexError:
+            lane = workers.call(lambda: _Lane(self.runtime, self.request), timeout)
+        reusable = False
+        try:
+            results = workers.call(
+                lambda: self._run(lane.request, feeds, mode, metadata), timeout, lane.cancel
+            )
+            reusable = True
+        except TensorFlowError as error:
+            reusable = error.code != 4
+            raise
+        finally:
+            if reusable and not lane.spent:
+                self._lanes.append(lane)
+        return results
+
+    def _learn(self, size: int, seconds: float) -> None:
+        if self._predictable is None:
+            self._predictable = not _sized_by_data(self.nodes)
+        if self._predictable and seconds < DIRECT_SECONDS:
+            # XLA compiles anew for each shape, which can take any time.
+            self._direct_sizes = range(size, size + 1) if self._compiled else range(2 * size + 64)
+            if seconds < INLINE_SECONDS:
+                self._inline_sizes = self._direct_sizes
+
+
+def _sized_by_data(nodes: Sequence[Node]) -> bool:
+    """Whether the work can depend on the values that are fed or stored, as in ``range(n)``."""
+    data: set[int] = set()
+    for node in nodes:
+        operation = node.operation
+        sources = [x for x in node.args if x.node.serial in data]
+        if operation.type in ("Shape", "ShapeN", "Size", "Rank") or not (
+            sources or operation.stateful
+        ):
+            continue
+        data.add(node.serial)
+        counts = (
+            operation.type in ("Range", "LinSpace")
+            or operation.functions
+            or any(
+                x.dtype.is_integer and is_static(x.shape) and len(x.shape or ()) <= 2
+                for x in sources
+            )
+        )
+        vague = not all(is_static(x.shape) for x in operation.outputs)
+        if counts and vague and not operation.type.startswith("Stateless"):
+            return True
+    return False

@@ -1,0 +1,1 @@
+"""The pure graph: tensors, nodes, the state that holds them, and their serialized form."""

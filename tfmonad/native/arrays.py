@@ -1,0 +1,106 @@
+"""NumPy arrays into and out of the runtime's tensors, which are bare pointers here."""
+
+import ctypes
+import math
+from typing import Any
+
+import numpy as np
+
+from tfmonad import dtypes, errors, ffi, proto
+from tfmonad.data import MAX_RANK, Array
+from tfmonad.dtypes import DType
+from tfmonad.ffi import lib
+from tfmonad.native import literals
+
+SMALL = 1 << 16
+"""Up to this many bytes, copying costs less than any bookkeeping that would avoid it."""
+_STRING_CELL = 24
+
+# One type for memory of any length: ctypes would otherwise make, and keep, a type per length.
+_Memory = ctypes.c_char * 2**60
+
+
+class _Owner(_Memory):  # type: ignore[misc,valid-type]
+    """A tensor's memory, which frees the tensor once no array views it."""
+
+    handle: "Tensor"
+
+
+class Tensor(ffi.Handle):
+    """Owns a ``TF_Tensor``."""
+
+    _delete = "TF_DeleteTensor"
+
+
+def allocate(dtype: DType[Any], shape: tuple[int, ...]) -> tuple[int, Array]:
+    """A new numeric tensor, and an array to fill it through, valid until it is deleted."""
+    size = math.prod(shape) * dtype.dtype.itemsize
+    sizes = (ctypes.c_int64 * len(shape))(*shape)
+    tensor = lib.TF_AllocateTensor(dtype.number, sizes, len(shape), size)
+    if not size:
+        return tensor, np.empty(shape, dtype.dtype)
+    address = tensor and lib.TF_TensorData(tensor)
+    if not address:
+        lib.TF_DeleteTensor(tensor)
+        raise errors.ResourceExhausted(f"There is no memory for a tensor of {size:,} bytes.")
+    return tensor, np.ndarray(shape, dtype.dtype, _Memory.from_address(address))
+
+
+def to_tensor(array: Array, dtype: DType[Any]) -> int:
+    """A new tensor with a copy of a clean array. The runtime may keep it, so it cannot borrow."""
+    if dtype is not dtypes.string:
+        tensor, view = allocate(dtype, array.shape)
+        view[...] = array
+        return tensor
+    message = b"".join(literals.tensor_parts(array, dtype))
+    if len(message) > proto.MAX_BYTES:
+        raise errors.BuildError("One string tensor can carry at most 2 GB.")
+    tensor, _ = allocate(dtypes.uint8, (0,))
+    view = ffi.TF_Buffer(ctypes.cast(message, ctypes.c_void_p), len(message))  # type: ignore[arg-type,assignment]
+    try:
+        ffi.checked(lib.TF_TensorFromProto, ctypes.byref(view), tensor)  # type: ignore[arg-type]
+    except BaseException:
+        lib.TF_DeleteTensor(tensor)
+        raise
+    return tensor
+
+
+def shape_of(tensor: int) -> tuple[int, ...]:
+    """The shape of a tensor."""
+    rank = lib.TF_NumDims(tensor)
+    if not rank:
+        return ()
+    if rank > MAX_RANK:
+        raise errors.InvalidArgument(f"NumPy cannot hold a result of {rank} dimensions.")
+    return tuple([lib.TF_Dim(tensor, axis) for axis in range(rank)])
+
+
+def take(tensor: int, dtype: DType[Any]) -> Any:
+    """Delete a tensor, and give its content as the caller's own array, or a scalar for rank 0."""
+    owned = True
+    try:
+        shape = shape_of(tensor)
+        if 0 in shape:
+            return np.empty(shape, dtype.dtype)
+        address = lib.TF_TensorData(tensor)
+        if dtype is dtypes.string:
+            return _strings(address, shape)
+        view = np.ndarray(shape, dtype.dtype, _Memory.from_address(address))
+        if not shape:
+            return view[()]
+        # The buffer may also be that of a constant, a variable or a feed.
+        if view.nbytes <= SMALL or not lib.TF_TensorMaybeMove(tensor):
+            return view.copy()
+        memory = _Owner.from_address(address)
+        owned, memory.handle = False, Tensor(tensor)
+        return np.ndarray(shape, dtype.dtype, memory)
+    finally:
+        if owned:
+            lib.TF_DeleteTensor(tensor)
+
+
+def _strings(address: int, shape: tuple[int, ...]) -> Any:
+    start, size, read = lib.TF_StringGetDataPointer, lib.TF_StringGetSize, ctypes.string_at
+    cells = range(address, address + math.prod(shape) * _STRING_CELL, _STRING_CELL)
+    items = [read(start(cell), size(cell)) for cell in cells]
+    return np.fromiter(items, object, len(items)).reshape(shape) if shape else items[0]

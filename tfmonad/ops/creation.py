@@ -1,0 +1,119 @@
+"""Constants, and tensors filled with one value."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from tfmonad import dtypes
+from tfmonad.data import as_shape, is_static, to_array
+from tfmonad.dtypes import DType, DTypeLike
+from tfmonad.errors import BuildError
+from tfmonad.graph.tensor import (
+    CONSTANT,
+    AnyTensor,
+    Tensor,
+    TensorLike,
+    Term,
+    apply,
+    check_name,
+    convert,
+    holds_tensor,
+)
+
+
+def _as_constant(x: Any, name: str | None) -> AnyTensor:
+    term: Term[Any] = x
+    term.tag = CONSTANT if name is None else check_name(name)
+    return term
+
+
+def constant(
+    value: Any, dtype: DTypeLike | None = None, shape: Any = None, name: str | None = None
+) -> AnyTensor:
+    """A snapshot of Python or NumPy data. With `shape`, it is reshaped; a scalar is repeated.
+
+    >>> ops.constant([1, 2]), ops.constant(1, tm.float64, shape=[2, 2])
+    (<Expr Const: int32[2]>, <Expr Const: float64[2, 2]>)
+    """
+    if isinstance(value, Tensor) or holds_tensor(value):
+        raise BuildError("constant takes data, not tensors. Use ops.stack, or the tensor itself.")
+    wanted = None if dtype is None else dtypes.as_dtype(dtype)
+    if shape is not None:
+        value, sizes = to_array(value, wanted), as_shape(shape)
+        if not is_static(sizes) or value.size not in (1, math.prod(sizes)):  # type: ignore[arg-type]
+            raise BuildError(f"{value.size} values do not fill a constant of shape {list(shape)}.")
+        if value.size == 1 and math.prod(sizes) > 1024:  # type: ignore[arg-type]
+            return fill(sizes, convert(value.reshape(()), wanted), name)
+        value = np.resize(value, sizes)  # type: ignore[arg-type]
+    return _as_constant(convert(value, wanted), name)
+
+
+def fill(dims: Any, value: TensorLike, name: str | None = None) -> AnyTensor:
+    """A tensor of shape `dims` with a scalar everywhere. The graph holds only the scalar.
+
+    >>> tm.evaluate(ops.fill([2], 7))
+    array([7, 7], dtype=int32)
+    """
+    if isinstance(dims, int | np.integer):
+        dims = [dims]
+    if isinstance(dims, list | tuple) and any(size is None for size in dims):
+        raise BuildError(
+            f"Cannot fill the shape {list(dims)}. For an unknown size, use ops.shape(x)."
+        )
+    term: AnyTensor = apply("Fill", dims, value, name=name)
+    fixed = (
+        not isinstance(dims, Tensor) and not holds_tensor(dims) and not isinstance(value, Tensor)
+    )
+    return _as_constant(term, name) if fixed else term
+
+
+def _scalar(number: int, dtype: DType[Any]) -> Any:
+    return b"" if dtype is dtypes.string and not number else to_array(number, dtype)
+
+
+def zeros(shape: Any, dtype: DTypeLike = dtypes.float32, name: str | None = None) -> AnyTensor:
+    """A tensor of zeros.
+
+    >>> ops.zeros([2, 3])
+    <Expr Fill: float32[2, 3]>
+    """
+    return fill(shape, _scalar(0, dtypes.as_dtype(dtype)), name)
+
+
+def ones(shape: Any, dtype: DTypeLike = dtypes.float32, name: str | None = None) -> AnyTensor:
+    """A tensor of ones.
+
+    >>> tm.evaluate(ops.ones([2], tm.int8))
+    array([1, 1], dtype=int8)
+    """
+    return fill(shape, _scalar(1, dtypes.as_dtype(dtype)), name)
+
+
+def _like(x: Any, number: int, dtype: DTypeLike | None, name: str | None) -> AnyTensor:
+    x = convert(x)
+    wanted = x.dtype if dtype is None else dtypes.as_dtype(dtype)
+    sizes = x.shape if is_static(x.shape) else apply("Shape", x)
+    return fill(sizes, _scalar(number, wanted), name)
+
+
+def zeros_like(
+    input: TensorLike, dtype: DTypeLike | None = None, name: str | None = None
+) -> AnyTensor:
+    """Zeros of the shape of a tensor, and by default of its dtype.
+
+    >>> ops.zeros_like([[1, 2]])
+    <Expr Fill: int32[1, 2]>
+    """
+    return _like(input, 0, dtype, name)
+
+
+def ones_like(
+    input: TensorLike, dtype: DTypeLike | None = None, name: str | None = None
+) -> AnyTensor:
+    """Ones of the shape of a tensor, and by default of its dtype.
+
+    >>> ops.ones_like([[1, 2]], tm.float32)
+    <Expr Fill: float32[1, 2]>
+    """
+    return _like(input, 1, dtype, name)

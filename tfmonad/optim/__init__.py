@@ -1,0 +1,1 @@
+"""Optimizers, as values that compose."""
