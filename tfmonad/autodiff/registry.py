@@ -15,14 +15,18 @@ F = TypeVar("F", bound=Callable[..., Any])
 class Site:
     """The node that a rule differentiates."""
 
-    __slots__ = ("draft", "inputs", "needs", "node")
+    __slots__ = ("draft", "inputs", "memo", "needs", "node")
 
-    def __init__(self, node: Node, needs: Sequence[bool], draft: Draft) -> None:
+    def __init__(
+        self, node: Node, needs: Sequence[bool], draft: Draft, memo: dict[Any, Any]
+    ) -> None:
         self.node = node
         self.inputs = node.args
         self.needs = needs
         """For each input, whether its gradient is wanted. A rule may give None for the others."""
         self.draft = draft
+        self.memo = memo
+        """What the rules of one sweep have worked out about the graph."""
 
     @property
     def outputs(self) -> list[Output[Any]]:
@@ -38,6 +42,11 @@ class Site:
     def attrs(self) -> Mapping[str, Any]:
         """The node's attributes."""
         return self.node.operation.attrs
+
+    def options(self, *names: str) -> dict[str, Any]:
+        """Those of the named attributes that the node has, to hand on to a related op."""
+        attrs = self.node.operation.attrs
+        return {name: attrs[name] for name in names if name in attrs}
 
 
 class Rule(NamedTuple):

@@ -46,6 +46,7 @@ def backpropagate(
     nodes = ancestors([y.node for y, _ in seeds], control=False)
     active = dependents(nodes, sources)
     parts: dict[int, list[Cotangent]] = {}
+    memo: dict[Any, Any] = {}
     for y, gradient in seeds:
         if y.key in active:
             parts.setdefault(y.key, []).append(gradient)
@@ -62,7 +63,7 @@ def backpropagate(
             gradients = [total(some) if some else None for some in found]
         needs = [x.key in active for x in node.args]
         if True in needs and node.operation.type not in NO_GRADIENT:
-            results = _apply_rule(Site(node, needs, draft), gradients)
+            results = _apply_rule(Site(node, needs, draft, memo), gradients)
             for x, needed, result in zip(node.args, needs, results, strict=True):
                 if needed and result is not None:
                     if result.__class__ is not Term or result.spec is not x.spec:
