@@ -1,8 +1,12 @@
 """Running the pending initializers: once each, in order, and in as few runs as will do."""
 
 from collections.abc import Sequence
+from itertools import compress
+from typing import Any
 
-from tfmonad.errors import Error
+from tfmonad.data import compatible
+from tfmonad.errors import BuildError, Error
+from tfmonad.execution import cluster
 from tfmonad.execution.options import Options
 from tfmonad.execution.plan import Plan, scratch, select
 from tfmonad.execution.runtime import Runtime
@@ -38,7 +42,8 @@ def initialize(runtime: Runtime, draft: Draft, options: Options) -> None:
         graph.initialized += len(batch)
 
 
-def _is_own_initializer(node: Node) -> bool:
+def is_own_initializer(node: Node) -> bool:
+    """Whether `node` is the write that gives a variable its initial value."""
     return node.op == "AssignVariableOp" and node.name.startswith(
         f"{node.args[0].node.name}/initialize"
     )
@@ -47,7 +52,7 @@ def _is_own_initializer(node: Node) -> bool:
 def _first_batch(pending: list[Node]) -> list[Node]:
     """The leading initializers of variables, if a second try at them would do no harm."""
     count = next(
-        (i for i, node in enumerate(pending) if not _is_own_initializer(node)), len(pending)
+        (i for i, node in enumerate(pending) if not is_own_initializer(node)), len(pending)
     )
     kinds = {node.operation for node in ancestors(pending[:count])}
     if any(functions.may_block(kind.type, kind.functions) for kind in kinds):
@@ -59,13 +64,35 @@ def _not_yet_done(
     runtime: Runtime, draft: Draft, batch: list[Node], options: Options
 ) -> list[Node]:
     """`batch`, less the shared variables that another session has initialized on the server."""
-    variables: list[Variable[object]] = list(draft.graph.variables.values())
-    shared = {v.handle.key for v in variables if v.named}
-    asked = [node for node in batch if _is_own_initializer(node) and node.args[0].key in shared]
-    with draft.lock:
-        side = scratch(draft)
-        flags = [side.lower(apply("VarIsInitializedOp", node.args[0])) for node in asked]
-        job = select(side, flags, ())
-    answers = Plan(runtime, job, flags, (), options).run((), options)
-    done = {node.serial for node, answer in zip(asked, answers, strict=True) if answer}
-    return [node for node in batch if node.serial not in done]
+    shared = {v.handle.key: v for v in draft.graph.variables.values() if v.named}
+    asked = {
+        node.serial: shared[node.args[0].key]
+        for node in batch
+        if is_own_initializer(node) and node.args[0].key in shared
+    }
+
+    def ask(op: str, variables: list[Variable[Any]]) -> list[Any]:
+        with draft.lock:
+            side, questions = scratch(draft), []
+            for variable in variables:
+                with side.within(device=variable.handle.node.device):
+                    questions.append(side.lower(apply(op, variable)))
+            job = select(side, questions, ())
+        return Plan(runtime, job, questions, (), options).run((), options) if questions else []
+
+    flags = ask("VarIsInitializedOp", list(asked.values()))
+    done = dict(compress(asked.items(), flags))
+    # Reading them also checks their dtypes.
+    for variable, sizes in zip(done.values(), ask("Shape", list(done.values())), strict=True):
+        if not compatible(tuple(sizes.tolist()), variable.shape):
+            raise BuildError(
+                f"The variable {variable.node_name!r} is {variable.spec} here, but the server "
+                f"already has one of that name with the shape {sizes.tolist()}. Choose another "
+                "name, or restart the server.",
+                variable.handle.node.origin,
+            )
+    return [
+        cluster.unless_initialized(node) if node.serial in asked else node
+        for node in batch
+        if node.serial not in done
+    ]
