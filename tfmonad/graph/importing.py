@@ -1,0 +1,262 @@
+"""``NodeDef`` messages as nodes: those of a GraphDef, or of an imported function's body."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+from google.protobuf.message import DecodeError
+
+from tfmonad import dtypes, proto
+from tfmonad.data import compatible, is_static
+from tfmonad.errors import BuildError, suggest
+from tfmonad.graph.draft import Draft, Tables
+from tfmonad.graph.library import Library
+from tfmonad.graph.node import Node
+from tfmonad.graph.tensor import Output, Stored, check_name, convert, structured
+from tfmonad.native import folding, literals, operation
+from tfmonad.native.functions import Function, references
+from tfmonad.native.operation import Operation
+from tfmonad.native.registry import op_info
+from tfmonad.native.specs import Spec, spec
+
+_ANONYMOUS = b"cd2c89b7-88b7-44c8-ad83-06c2a9158347"
+"""The shared_name by which TensorFlow asks for a resource that is shared with nothing."""
+_LAST_PRODUCER_WITHOUT_SCALARS = 21
+
+
+def parse_graph_def(graph_def: Any) -> Any:
+    """Our own message for a GraphDef, ours or TensorFlow's, or for its bytes."""
+    if getattr(getattr(graph_def, "DESCRIPTOR", None), "name", "") == "GraphDef":
+        graph_def = graph_def.SerializeToString()
+    if not isinstance(graph_def, bytes | bytearray | memoryview):
+        raise BuildError(
+            f"Expected a GraphDef or its bytes, not {graph_def!r:.100}. For a file, pass "
+            "Path(name).read_bytes(); for a SavedModel, use tm.load_saved_model."
+        )
+    try:
+        message = proto.GraphDef.FromString(bytes(graph_def))
+    except DecodeError:
+        message = None
+    empty = message is not None and not message.node and not message.HasField("versions")
+    if message is None or (empty and len(graph_def)) or not all(n.op for n in message.node):
+        raise BuildError(
+            "These bytes are not a binary GraphDef. The file may be cut short, a text .pbtxt, or "
+            "a saved_model.pb, which tm.load_saved_model reads."
+        )
+    return message
+
+
+def import_graph(
+    draft: Draft, graph_def: Any, prefix: str | None = None, inputs: Mapping[str, Any] | None = None
+) -> dict[str, Node]:
+    """Add a GraphDef, all or nothing. Gives the new node for each of its names.
+
+    `inputs` maps names of its tensors to tensors of ours, which their consumers get instead.
+    """
+    graph = draft.graph
+    if draft.scope.tables is not graph:
+        raise BuildError("A graph cannot be imported inside a cond or a loop. Import it outside.")
+    start = draft.scope.prefix + (check_name(prefix).rstrip("/") + "/" if prefix else "")
+    for message in graph_def.node:
+        if start + check_name(message.name) in graph.nodes:
+            raise BuildError(
+                f"The GraphDef has a node {message.name!r}, and this graph has {start + message.name!r} "
+                "already. Import it under a prefix= of its own."
+            )
+    library = Library(graph_def.library)
+    owners: dict[tuple[bytes, bytes], str] = {}
+
+    def prepare(message: Any) -> tuple[Function, ...]:
+        old = graph_def.versions.producer <= _LAST_PRODUCER_WITHOUT_SCALARS
+        if old and message.op == "Placeholder" and not message.attr["shape"].shape.dim:
+            message.attr["shape"].shape.unknown_rank = True
+        _own_resource(message, start, owners)
+        return library.link(message)
+
+    staged = Tables(graph)
+    with draft.within(tables=staged, prefix=start + "mapped_inputs/"):
+        nodes = _Importer(draft, graph_def.node, prepare, start).run(dict(inputs or {}))
+    for name in staged.nodes:
+        if name in graph.nodes:
+            raise BuildError(f"The name {name!r} is taken. Import under a prefix= of its own.")
+    graph.nodes.update(staged.nodes)
+    graph.newest = staged.newest or graph.newest
+    return nodes
+
+
+def _own_resource(message: Any, prefix: str, owners: dict[tuple[bytes, bytes], str]) -> None:
+    """Keep an imported variable or table apart from every other that has its shared_name."""
+    shared = message.attr["shared_name"].s if "shared_name" in message.attr else b""
+    if message.op == "VarHandleOp" or (shared and "Queue" not in message.op):
+        name = prefix + message.name
+        if shared and shared != _ANONYMOUS:
+            container = message.attr["container"].s if "container" in message.attr else b""
+            name = owners.setdefault((container, shared), name)
+        message.attr["shared_name"].s = name.encode()
+
+
+def import_body(
+    draft: Draft, function: Function, args: Sequence[Output[Any]]
+) -> tuple[list[Output[Any]], list[Node]]:
+    """Add the body of an imported function, applied to `args`. Gives its results and effects."""
+    definition = function.definition
+    signature = definition.signature
+
+    def prepare(message: Any) -> tuple[Function, ...]:
+        return tuple(function.called[reference.name] for reference in references(message.attr))
+
+    importer = _Importer(draft, definition.node_def, prepare, draft.fresh_name("call") + "/")
+    importer.arguments = {a.name: x for a, x in zip(signature.input_arg, args, strict=True)}
+    nodes = importer.run({})
+    results = [importer.output(definition.ret[argument.name]) for argument in signature.output_arg]
+    return results, [nodes[name] for name in sorted(definition.control_ret.values())]
+
+
+class _Importer:
+    """Adds messages as nodes, each after its parents."""
+
+    def __init__(
+        self,
+        draft: Draft,
+        messages: Any,
+        prepare: Callable[[Any], tuple[Function, ...]],
+        prefix: str,
+    ) -> None:
+        self.draft, self.prepare, self.prefix = draft, prepare, prefix
+        self.messages = {message.name: message for message in messages}
+        if len(self.messages) < len(messages):
+            raise BuildError("Two nodes of the GraphDef have the same name.")
+        self.nodes: dict[str, Node] = {}
+        self.arguments: dict[str, Output[Any]] = {}
+        self.replaced: dict[int, Output[Any]] = {}
+
+    def run(self, inputs: dict[str, Any]) -> dict[str, Node]:
+        mapped: dict[str, list[str]] = {}
+        for name in inputs:
+            stem = str(name).partition(":")[0]
+            if stem not in self.messages:
+                hint = suggest(stem, self.messages)
+                raise BuildError(f"inputs names {name!r}, which the GraphDef does not have.{hint}")
+            mapped.setdefault(stem, []).append(name)
+        for message in self._parents_first():
+            try:
+                self.nodes[message.name] = self._add(message)
+            except (BuildError, IndexError, KeyError) as error:
+                reason = error.message if isinstance(error, BuildError) else "It is malformed."
+                raise BuildError(f"Cannot import the node {message.name!r}. {reason}") from None
+            for name in mapped.get(message.name, ()):
+                self._replace(name, inputs[name])
+        return self.nodes
+
+    def _is_back_edge(self, message: Any, edge: str) -> bool:
+        source = self.messages.get(edge.partition(":")[0]) if message.op.endswith("Merge") else None
+        return source is not None and source.op.endswith("NextIteration")
+
+    def _parents_first(self) -> Iterator[Any]:
+        entered = set()
+        stack = list(reversed(self.messages.values()))
+        while stack:
+            message = stack[-1]
+            if message.name in self.nodes:
+                stack.pop()
+                continue
+            edges = [x for x in message.input if not self._is_back_edge(message, x)]
+            names = [x.lstrip("^").partition(":")[0] for x in edges]
+            late = [name for name in names if name not in self.nodes and name not in self.arguments]
+            if not late:
+                yield stack.pop()
+                continue
+            for name in late:
+                if name not in self.messages:
+                    raise BuildError(f"{message.name!r} needs {name!r}, which the GraphDef lacks.")
+            if message.name in entered:
+                raise BuildError(f"The GraphDef has a cycle through {message.name!r}.")
+            entered.add(message.name)
+            stack += [self.messages[name] for name in reversed(late)]
+
+    def output(self, edge: str) -> Output[Any]:
+        """The tensor for ``node``, ``node:index`` or, in a function, ``node:output:index``."""
+        name, *place = edge.split(":")
+        if name in self.arguments:
+            return self.arguments[name]
+        node = self.nodes[name]
+        indices: Any = range(len(node.operation.outputs))
+        if len(place) == 2:
+            names = [argument.name for argument in op_info(node.op).outputs]
+            groups = structured(node.operation, indices)
+            group = dict(zip(names, groups if len(names) > 1 else [groups], strict=True))[place[0]]
+            indices = group if isinstance(group, list) else [group]
+        digits = place[-1] if place else "0"
+        if not (digits.isascii() and digits.isdigit()) or int(digits) >= len(indices):
+            raise BuildError(
+                f"There is no tensor {edge!r}: that {node.op} has {len(indices)} outputs."
+            )
+        output: Output[Any] = Output(node, indices[int(digits)])
+        return self.replaced.get(output.key, output)
+
+    def _replace(self, name: str, tensor: Any) -> None:
+        theirs = self.output(name)
+        is_handle = isinstance(tensor, Stored) and theirs.dtype is dtypes.resource
+        ours = self.draft.lower(tensor.handle if is_handle else convert(tensor, theirs.dtype))
+        if ours.dtype is not theirs.dtype or not compatible(ours.shape, theirs.shape):
+            raise BuildError(f"inputs maps {name!r}, which is {theirs.spec}, to a {ours.spec}.")
+        self.replaced[theirs.key] = ours
+
+    def _add(self, source: Any) -> Node:
+        message = proto.NodeDef()
+        message.CopyFrom(source)
+        called = self.prepare(message)
+        edges = list(message.input)
+        back = [self.prefix + x for x in edges if self._is_back_edge(message, x)]
+        data = [x for x in edges if not x.startswith("^") and not self._is_back_edge(message, x)]
+        args = tuple(map(self.output, data))
+        waits = [x[1:] for x in edges if x.startswith("^")]
+        control = tuple(self.nodes[name] for name in waits if name not in self.arguments)
+        name, device = self.prefix + message.name, message.device
+        made = _operation(message, called, tuple(x.spec for x in args), back)
+        if not device:
+            return self.draft.add(made, args, name, None, control)
+        with self.draft.within(device=device):
+            return self.draft.add(made, args, name, None, control)
+
+
+def _operation(
+    message: Any, called: tuple[Function, ...], inputs: tuple[Spec, ...], back_edges: list[str]
+) -> Operation:
+    """The operation of a ``NodeDef``, which is stripped down to it."""
+    for field in ("name", "input", "device", "experimental_debug_info", "experimental_type"):
+        message.ClearField(field)
+    # Colocation would name nodes that a run may not send. Recorded shapes are inferred anew,
+    # except for those of function calls, which have no other source.
+    for key in ("_class", *(() if called else ("_output_shapes",))):
+        if key in message.attr:
+            del message.attr[key]
+    for key, attr in op_info(message.op).attrs.items():
+        if key not in message.attr and attr.default is not None:
+            message.attr[key].CopyFrom(attr.default)
+    wire = message.SerializeToString(deterministic=True)
+    if message.op == "Const" and not inputs:
+        return Operation("Const", wire, (_constant_spec(message),))
+    made = operation.complete(
+        Operation(message.op, wire, (), called), inputs + inputs[:1] * len(back_edges)
+    )
+    if not back_edges:
+        return made
+    # The later iterations of an old-style loop may bring any shape.
+    message.input[:] = back_edges
+    outputs = spec(inputs[0].dtype, None), made.outputs[1]
+    return Operation(message.op, message.SerializeToString(deterministic=True), outputs)
+
+
+def _constant_spec(message: Any) -> Spec:
+    tensor = message.attr["value"].tensor
+    output = spec(dtypes.from_number(tensor.dtype), literals.shape_from_proto(tensor.tensor_shape))
+    if message.attr["dtype"].type != tensor.dtype or not is_static(output.shape):
+        raise BuildError("The constant has no definite dtype and shape.")
+    if folding.carries_value(output):
+        values = literals.tensor_from_proto(tensor).ravel().tolist()
+        return spec(output.dtype, output.shape, tuple(values))
+    size = len(tensor.tensor_content) if output.dtype.kind not in "SV" else 0
+    if size and size != math.prod(output.shape) * output.dtype.dtype.itemsize:  # type: ignore[arg-type]
+        raise BuildError(f"The constant is {output}, but has {size} bytes.")
+    return output
