@@ -6,30 +6,20 @@ from typing import Any
 
 import numpy as np
 
-from tfmonad import dtypes, errors, ffi, proto
+from tfmonad import dtypes, errors, ffi
 from tfmonad.data import MAX_RANK, Array
 from tfmonad.dtypes import DType
-from tfmonad.ffi import lib
-from tfmonad.native import literals
+from tfmonad.ffi import Memory, lib
+from tfmonad.native import strings
 
 SMALL = 1 << 16
 """Up to this many bytes, copying costs less than any bookkeeping that would avoid it."""
-_STRING_CELL = 24
-
-# One type for memory of any length: ctypes would otherwise make, and keep, a type per length.
-_Memory = ctypes.c_char * 2**60
 
 
-class _Owner(_Memory):  # type: ignore[misc,valid-type]
+class _Owner(Memory):  # type: ignore[misc,valid-type]
     """A tensor's memory, which frees the tensor once no array views it."""
 
-    handle: "Tensor"
-
-
-class Tensor(ffi.Handle):
-    """Owns a ``TF_Tensor``."""
-
-    _delete = "TF_DeleteTensor"
+    handle: ffi.Tensor
 
 
 def allocate(dtype: DType[Any], shape: tuple[int, ...]) -> tuple[int, Array]:
@@ -43,25 +33,15 @@ def allocate(dtype: DType[Any], shape: tuple[int, ...]) -> tuple[int, Array]:
     if not address:
         lib.TF_DeleteTensor(tensor)
         raise errors.ResourceExhausted(f"There is no memory for a tensor of {size:,} bytes.")
-    return tensor, np.ndarray(shape, dtype.dtype, _Memory.from_address(address))
+    return tensor, np.ndarray(shape, dtype.dtype, Memory.from_address(address))
 
 
 def to_tensor(array: Array, dtype: DType[Any]) -> int:
     """A new tensor with a copy of a clean array. The runtime may keep it, so it cannot borrow."""
-    if dtype is not dtypes.string:
-        tensor, view = allocate(dtype, array.shape)
-        view[...] = array
-        return tensor
-    message = b"".join(literals.tensor_parts(array, dtype))
-    if len(message) > proto.MAX_BYTES:
-        raise errors.BuildError("One string tensor can carry at most 2 GB.")
-    tensor, _ = allocate(dtypes.uint8, (0,))
-    view = ffi.TF_Buffer(ctypes.cast(message, ctypes.c_void_p), len(message))  # type: ignore[arg-type,assignment]
-    try:
-        ffi.checked(lib.TF_TensorFromProto, ctypes.byref(view), tensor)  # type: ignore[arg-type]
-    except BaseException:
-        lib.TF_DeleteTensor(tensor)
-        raise
+    if dtype is dtypes.string:
+        return strings.to_tensor(array)
+    tensor, view = allocate(dtype, array.shape)
+    view[...] = array
     return tensor
 
 
@@ -84,23 +64,16 @@ def take(tensor: int, dtype: DType[Any]) -> Any:
             return np.empty(shape, dtype.dtype)
         address = lib.TF_TensorData(tensor)
         if dtype is dtypes.string:
-            return _strings(address, shape)
-        view = np.ndarray(shape, dtype.dtype, _Memory.from_address(address))
+            return strings.from_cells(address, shape)
+        view = np.ndarray(shape, dtype.dtype, Memory.from_address(address))
         if not shape:
             return view[()]
         # The buffer may also be that of a constant, a variable or a feed.
         if view.nbytes <= SMALL or not lib.TF_TensorMaybeMove(tensor):
             return view.copy()
         memory = _Owner.from_address(address)
-        owned, memory.handle = False, Tensor(tensor)
+        owned, memory.handle = False, ffi.Tensor(tensor)
         return np.ndarray(shape, dtype.dtype, memory)
     finally:
         if owned:
             lib.TF_DeleteTensor(tensor)
-
-
-def _strings(address: int, shape: tuple[int, ...]) -> Any:
-    start, size, read = lib.TF_StringGetDataPointer, lib.TF_StringGetSize, ctypes.string_at
-    cells = range(address, address + math.prod(shape) * _STRING_CELL, _STRING_CELL)
-    items = [read(start(cell), size(cell)) for cell in cells]
-    return np.fromiter(items, object, len(items)).reshape(shape) if shape else items[0]
