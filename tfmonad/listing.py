@@ -11,6 +11,7 @@ from tfmonad.build import Build, render_expressions, run_build
 from tfmonad.errors import BuildError
 from tfmonad.graph.node import Node
 from tfmonad.graph.state import GraphState
+from tfmonad.native.functions import Function
 from tfmonad.native.registry import op_info
 from tfmonad.native.specs import spec
 
@@ -69,3 +70,8 @@ def output_type(node: Node, index: int) -> str:
     """The dtype and shape of an output; for a variable's handle, those of the variable."""
     output = node.operation.outputs[index]
     return f"ref {spec(*output.held)}" if output.held else str(output)
+
+
+def role(function: Function) -> str:
+    """A function's name without its digest, such as ``then`` or ``body``."""
+    return function.name.rpartition("_")[0]

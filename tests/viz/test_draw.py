@@ -147,3 +147,13 @@ def test_a_layout_that_takes_too_long_is_ended(monkeypatch):
     monkeypatch.setattr(graphviz, "TIMEOUT", 0.001)
     with pytest.raises(tm.Error, match="max_nodes"):
         tm.draw(model())
+
+
+def test_the_bodies_of_a_loop_and_a_cond_are_boxes():
+    def body(n):
+        return tm.cond(n > 3, n * n, n + 1, name="choice")
+
+    picture = tm.draw(tm.while_loop(lambda n: n < 9, body, 0, name="loop"))
+    boxes = {label for (label,) in labels(picture, "cluster")}
+    assert boxes == {"loop/", "cond/", "body/", "choice/", "then/", "else/"}
+    assert ["Mul"] in labels(picture)

@@ -1,10 +1,12 @@
-"""The nodes behind tensors, which may be unrendered, and of no graph at hand."""
+"""The nodes of a picture that no state lists: those behind bare tensors, and those in bodies."""
 
+from collections.abc import Iterable, Iterator
 from operator import attrgetter
 from typing import Any
 
-from tfmonad import nest
+from tfmonad import listing, nest
 from tfmonad.errors import BuildError
+from tfmonad.graph.function import Body
 from tfmonad.graph.node import ControlNode, Node
 from tfmonad.graph.tensor import VIEW, Output, Stored, Tensor, Term
 
@@ -62,3 +64,29 @@ def _stand_ins(roots: list[Term[Any]]) -> list[Node]:
             shared[key] = Node(name, term.operation, args, (), "", term.origin, serial, UNRENDERED)
         outputs[id(term)] = Output(shared[key], term.index)
     return [outputs[id(term)].node for term in roots]
+
+
+def with_bodies(nodes: Iterable[Node]) -> Iterator[Node]:
+    """`nodes`, and after a cond or a loop, the nodes of its bodies in scopes of their own."""
+    for node in nodes:
+        yield node
+        for function in node.operation.functions:
+            if function.body is not None:
+                prefix = f"{node.name}/{listing.role(function)}/"
+                yield from with_bodies(_renamed(function.body, prefix))
+
+
+def _renamed(body: Body, prefix: str) -> list[Node]:
+    inner = body.subgraph.nodes
+    used = {x.key for node in inner for x in node.args} | {x.key for x in body.subgraph.outputs}
+    # Its other parameters are outer tensors, whose edges lead straight in.
+    own = [
+        x.node for x in body.params if x.node.op == "Placeholder" and x.node.body and x.key in used
+    ]
+    copies: dict[int, Node] = {}
+    for node in (*own, *inner):
+        args = tuple(Output(copies.get(x.node.serial, x.node), x.index) for x in node.args)
+        control = tuple(copies.get(parent.serial, parent) for parent in node.control)
+        copies[node.serial] = copy = node.changed(node.operation, args, control)
+        copy.name = prefix + node.name.rpartition("/")[2]
+    return list(copies.values())

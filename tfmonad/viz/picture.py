@@ -13,7 +13,7 @@ from tfmonad.graph.state import GraphState
 from tfmonad.session import OpenSession
 from tfmonad.tables import count
 from tfmonad.viz.dot import Diagram
-from tfmonad.viz.gathering import nodes_behind
+from tfmonad.viz.gathering import nodes_behind, with_bodies
 from tfmonad.viz.graphviz import to_svg
 
 
@@ -61,6 +61,7 @@ def draw(x: Any, *, scope: str | None = None, max_nodes: int = 60) -> Picture:
         nodes = list(listing.built_state(x).nodes.values())
     else:
         nodes = nodes_behind(x)
+    nodes = list(with_bodies(nodes))
     if scope:
         nodes = _within(nodes, scope.rstrip("/"))
     diagram = Diagram(nodes, max_nodes)
