@@ -3,7 +3,7 @@
 Rules only write expressions. Those that lead to no source are never rendered.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from tfmonad import dtypes, origins
@@ -21,7 +21,7 @@ from tfmonad.data import compatible
 from tfmonad.errors import BuildError
 from tfmonad.graph.draft import Draft
 from tfmonad.graph.node import Node, ancestors
-from tfmonad.graph.tensor import Output, Tensor, Term, assume, convert, output_key
+from tfmonad.graph.tensor import Output, Tensor, Term, apply, assume, convert, output_key
 
 
 def dependents(nodes: Sequence[Node], sources: Sequence[Output[Any]]) -> set[int]:
@@ -44,6 +44,41 @@ def backpropagate(
     """The gradient by each source, or None, given the gradient by each of some results."""
     load_rules()
     nodes = ancestors([y.node for y, _ in seeds], control=False)
+    return _sweep(draft, nodes, seeds, sources)
+
+
+def pull_back(
+    draft: Draft,
+    function: Callable[..., Sequence[Any]],
+    inputs: Sequence[Any],
+    gradients: Sequence[Any],
+) -> list[Any]:
+    """The gradient by each of `inputs`, or None, given that by each result of `function`, or None.
+
+    With this, the rule of a fused op can be a formula that computes the same as the op.
+    """
+    lowered = [draft.lower(x) for x in inputs]
+    start = draft.graph.serial
+    # Nodes of their own, because one input may equal another, or depend on it.
+    own: list[Output[Any]] = [
+        Output(draft.add(apply("Identity", x).operation.with_outputs((x.spec,)), (x,)))
+        for x in lowered
+    ]
+    results = zip(function(*own), gradients, strict=True)
+    seeds = [(draft.lower(y), g) for y, g in results if g is not None]
+    nodes = ancestors(
+        [y.node for y, _ in seeds],
+        lambda node: [x.node for x in node.args if x.node.serial >= start],
+    )
+    return [None if g is None else dense(g) for g in _sweep(draft, nodes, seeds, own)]
+
+
+def _sweep(
+    draft: Draft,
+    nodes: Sequence[Node],
+    seeds: Sequence[tuple[Output[Any], Cotangent]],
+    sources: Sequence[Output[Any]],
+) -> list[Cotangent | None]:
     active = dependents(nodes, sources)
     parts: dict[int, list[Cotangent]] = {}
     memo: dict[Any, Any] = {}

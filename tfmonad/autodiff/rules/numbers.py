@@ -6,6 +6,7 @@ analytic function multiplied by the conjugate of its derivative.
 
 from typing import Any
 
+from tfmonad.autodiff.rules.sizes import rank, span
 from tfmonad.graph.tensor import apply
 
 
@@ -37,6 +38,11 @@ def indicator(condition: Any, like: Any) -> Any:
 def summed(x: Any, axes: Any, keep: bool = True) -> Any:
     """The sum over `axes`, which by default stay, with size 1."""
     return apply("Sum", x, axes, keep_dims=True) if keep else apply("Sum", x, axes)
+
+
+def sum_all(x: Any) -> Any:
+    """The sum of all elements."""
+    return summed(x, span(rank(x)) if x.ndim is None else tuple(range(x.ndim)), keep=False)
 
 
 def zeros_like(x: Any) -> Any:

@@ -6,7 +6,7 @@ from tfmonad import dtypes
 from tfmonad.autodiff.cotangents import shape_of
 from tfmonad.autodiff.registry import Site, rule
 from tfmonad.autodiff.rules.broadcasting import unbroadcast
-from tfmonad.autodiff.rules.numbers import summed
+from tfmonad.autodiff.rules.numbers import sum_all, summed
 from tfmonad.autodiff.rules.sizes import (
     cast,
     integer,
@@ -30,10 +30,6 @@ def _first(op: Site, gradient: Any) -> Any:
     return [gradient] + [None] * (len(op.inputs) - 1)
 
 
-def _sum_all(g: Any) -> Any:
-    return summed(g, span(rank(g)) if g.ndim is None else tuple(range(g.ndim)), keep=False)
-
-
 @rule("Reshape", "ExpandDims", "Squeeze")
 def _reshape(op: Site, g: Any) -> Any:
     return _first(op, reshape_like(g, op.inputs[0]))
@@ -51,7 +47,7 @@ def _transpose(op: Site, g: Any) -> Any:
 
 @rule("Fill")
 def _fill(_: Site, g: Any) -> Any:
-    return None, _sum_all(g)
+    return None, sum_all(g)
 
 
 @rule("BroadcastTo")
@@ -160,7 +156,7 @@ def _pad(op: Site, g: Any) -> Any:
         extent = tuple([-1 if rest else size(x, i) for i, rest in enumerate(whole)])
     results = _first(op, apply("Slice", g, begin, extent))
     if op.node.op == "PadV2" and op.needs[2]:
-        results[2] = _sum_all(g * apply("PadV2", apply("ZerosLike", x), margins, 1))
+        results[2] = sum_all(g * apply("PadV2", apply("ZerosLike", x), margins, 1))
     return results
 
 

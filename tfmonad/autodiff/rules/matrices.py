@@ -1,0 +1,73 @@
+"""Diagonals of matrices, and the expressions that the rules of linear algebra share."""
+
+from typing import Any
+
+from tfmonad.autodiff.registry import Site, rule
+from tfmonad.autodiff.rules.numbers import sum_all, zeros_like
+from tfmonad.autodiff.rules.sizes import join, rank, span
+from tfmonad.graph.tensor import apply
+
+
+def adjoint(x: Any) -> Any:
+    """The conjugate transpose of each matrix."""
+    n = rank(x)
+    order = join(tuple(range(n - 2)) if x.ndim else span(n - 2), (n - 1, n - 2))
+    return apply("ConjugateTranspose" if x.dtype.is_complex else "Transpose", x, order)
+
+
+def identity(n: Any, like: Any) -> Any:
+    """The identity matrix of size `n`, in the dtype of `like`."""
+    return apply("MatrixDiag", apply("Fill", (n,), 1, T=like.dtype))
+
+
+def lower(x: Any) -> Any:
+    """Each matrix with zeros above its diagonal."""
+    return apply("MatrixBandPart", x, -1, 0)
+
+
+def diagonal(x: Any) -> Any:
+    """The diagonal of each matrix."""
+    return apply("MatrixDiagPart", x)
+
+
+def as_row(x: Any) -> Any:
+    """Each vector as a matrix of one row."""
+    return apply("ExpandDims", x, -2)
+
+
+def as_column(x: Any) -> Any:
+    """Each vector as a matrix of one column."""
+    return apply("ExpandDims", x, -1)
+
+
+def _band(op: Site, k: Any) -> tuple[Any, dict[str, Any]]:
+    """Which diagonals an op of any version means, and how it aligns the short ones."""
+    return k[0] if k else 0, {"align": op.attrs.get("align", "LEFT_LEFT")}
+
+
+@rule("MatrixDiag", "MatrixDiagV2", "MatrixDiagV3")
+def _diag(op: Site, g: Any) -> Any:
+    x, *rest = op.inputs
+    if not rest:
+        return [diagonal(g)]
+    k, options = _band(op, rest)
+    padding = apply("MatrixDiagV3", zeros_like(x), *rest[:3], 1, **options)
+    return apply("MatrixDiagPartV3", g, k, 0, **options), None, None, None, sum_all(g * padding)
+
+
+@rule("MatrixDiagPart", "MatrixDiagPartV2", "MatrixDiagPartV3")
+def _diag_part(op: Site, g: Any) -> Any:
+    x, *rest = op.inputs
+    k, options = _band(op, rest)
+    gradient = apply("MatrixSetDiagV3", zeros_like(x), g, k, **options)
+    if not rest:
+        return [gradient]
+    return gradient, None, sum_all(g * apply("MatrixDiagPartV3", zeros_like(x), k, 1, **options))
+
+
+@rule("MatrixSetDiag", "MatrixSetDiagV2", "MatrixSetDiagV3")
+def _set_diag(op: Site, g: Any) -> Any:
+    _, values, *rest = op.inputs
+    k, options = _band(op, rest)
+    by_matrix = apply("MatrixSetDiagV3", g, zeros_like(values), k, **options)
+    return [by_matrix, apply("MatrixDiagPartV3", g, k, 0, **options)] + [None] * len(rest)
