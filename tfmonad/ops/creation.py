@@ -1,7 +1,9 @@
 """Constants, and tensors filled with one value."""
 
+from __future__ import annotations
+
 import math
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 
@@ -20,6 +22,7 @@ from tfmonad.graph.tensor import (
     convert,
     holds_tensor,
 )
+from tfmonad.ops.arguments import DTypeOf, Operand, Result, T, integers
 
 
 def _as_constant(x: Any, name: str | None) -> AnyTensor:
@@ -29,8 +32,8 @@ def _as_constant(x: Any, name: str | None) -> AnyTensor:
 
 
 def constant(
-    value: Any, dtype: DTypeLike | None = None, shape: Any = None, name: str | None = None
-) -> AnyTensor:
+    value: Any, dtype: DTypeOf[T] | None = None, shape: Any = None, name: str | None = None
+) -> Result[T]:
     """A snapshot of Python or NumPy data. With `shape`, it is reshaped; a scalar is repeated.
 
     >>> ops.constant([1, 2]), ops.constant(1, tm.float64, shape=[2, 2])
@@ -49,22 +52,15 @@ def constant(
     return _as_constant(convert(value, wanted), name)
 
 
-def fill(dims: Any, value: TensorLike, name: str | None = None) -> AnyTensor:
+def fill(dims: Any, value: Operand[T], name: str | None = None) -> Result[T]:
     """A tensor of shape `dims` with a scalar everywhere. The graph holds only the scalar.
 
     >>> tm.evaluate(ops.fill([2], 7))
     array([7, 7], dtype=int32)
     """
-    if isinstance(dims, int | np.integer):
-        dims = [dims]
-    if isinstance(dims, list | tuple) and any(size is None for size in dims):
-        raise BuildError(
-            f"Cannot fill the shape {list(dims)}. For an unknown size, use ops.shape(x)."
-        )
-    term: AnyTensor = apply("Fill", dims, value, name=name)
-    fixed = (
-        not isinstance(dims, Tensor) and not holds_tensor(dims) and not isinstance(value, Tensor)
-    )
+    sizes = integers(dims)
+    term: AnyTensor = apply("Fill", sizes, value, name=name)
+    fixed = not isinstance(sizes, Tensor) and not isinstance(value, Tensor)
     return _as_constant(term, name) if fixed else term
 
 
@@ -72,6 +68,10 @@ def _scalar(number: int, dtype: DType[Any]) -> Any:
     return b"" if dtype is dtypes.string and not number else to_array(number, dtype)
 
 
+@overload
+def zeros(shape: Any, *, name: str | None = None) -> Result[np.float32]: ...
+@overload
+def zeros(shape: Any, dtype: DTypeOf[T], name: str | None = None) -> Result[T]: ...
 def zeros(shape: Any, dtype: DTypeLike = dtypes.float32, name: str | None = None) -> AnyTensor:
     """A tensor of zeros.
 
@@ -81,6 +81,10 @@ def zeros(shape: Any, dtype: DTypeLike = dtypes.float32, name: str | None = None
     return fill(shape, _scalar(0, dtypes.as_dtype(dtype)), name)
 
 
+@overload
+def ones(shape: Any, *, name: str | None = None) -> Result[np.float32]: ...
+@overload
+def ones(shape: Any, dtype: DTypeOf[T], name: str | None = None) -> Result[T]: ...
 def ones(shape: Any, dtype: DTypeLike = dtypes.float32, name: str | None = None) -> AnyTensor:
     """A tensor of ones.
 
@@ -97,6 +101,12 @@ def _like(x: Any, number: int, dtype: DTypeLike | None, name: str | None) -> Any
     return fill(sizes, _scalar(number, wanted), name)
 
 
+@overload
+def zeros_like(input: Operand[T], *, name: str | None = None) -> Result[T]: ...
+@overload
+def zeros_like(
+    input: TensorLike, dtype: DTypeOf[T] | None, name: str | None = None
+) -> Result[T]: ...
 def zeros_like(
     input: TensorLike, dtype: DTypeLike | None = None, name: str | None = None
 ) -> AnyTensor:
@@ -108,6 +118,12 @@ def zeros_like(
     return _like(input, 0, dtype, name)
 
 
+@overload
+def ones_like(input: Operand[T], *, name: str | None = None) -> Result[T]: ...
+@overload
+def ones_like(
+    input: TensorLike, dtype: DTypeOf[T] | None, name: str | None = None
+) -> Result[T]: ...
 def ones_like(
     input: TensorLike, dtype: DTypeLike | None = None, name: str | None = None
 ) -> AnyTensor:
