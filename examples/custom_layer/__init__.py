@@ -1,0 +1,1 @@
+"""A custom layer, and an example of a test suite for it."""
