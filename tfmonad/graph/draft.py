@@ -64,7 +64,7 @@ class Graph(Tables):
     def advance(self, state: GraphState) -> None:
         """Go on from `state`."""
         if not self.live:
-            self.initialized, self.flushed, self.serial = state._initialized, state._flushed, 0
+            self.initialized, self.flushed = state._initialized, state._flushed
         elif not self._is_extended_by(state):
             raise BuildError(
                 "In a session a new state must extend the old one, because the runtime cannot "

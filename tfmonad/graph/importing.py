@@ -12,7 +12,7 @@ from tfmonad.errors import BuildError, suggest
 from tfmonad.graph.draft import Draft, Tables
 from tfmonad.graph.library import Library
 from tfmonad.graph.node import Node
-from tfmonad.graph.tensor import Output, Stored, check_name, convert, structured
+from tfmonad.graph.tensor import Output, Stored, Variable, check_name, convert, structured
 from tfmonad.native import folding, literals, operation
 from tfmonad.native.functions import Function, references
 from tfmonad.native.operation import Operation
@@ -22,6 +22,7 @@ from tfmonad.native.specs import Spec, spec
 _ANONYMOUS = b"cd2c89b7-88b7-44c8-ad83-06c2a9158347"
 """The shared_name by which TensorFlow asks for a resource that is shared with nothing."""
 _LAST_PRODUCER_WITHOUT_SCALARS = 21
+_VARIABLES = ("VarHandleOp", "Variable", "VariableV2")
 
 
 def parse_graph_def(graph_def: Any) -> Any:
@@ -70,8 +71,9 @@ def import_graph(
         old = graph_def.versions.producer <= _LAST_PRODUCER_WITHOUT_SCALARS
         if old and message.op == "Placeholder" and not message.attr["shape"].shape.dim:
             message.attr["shape"].shape.unknown_rank = True
+        called = library.link(message)
         _own_resource(message, start, owners)
-        return library.link(message)
+        return called
 
     staged = Tables(graph)
     with draft.within(tables=staged, prefix=start + "mapped_inputs/"):
@@ -81,13 +83,18 @@ def import_graph(
             raise BuildError(f"The name {name!r} is taken. Import under a prefix= of its own.")
     graph.nodes.update(staged.nodes)
     graph.newest = staged.newest or graph.newest
+    for node in nodes.values():
+        if node.op in _VARIABLES and node.attrs["shared_name"] == node.name:
+            graph.variables = graph.variables.set(len(graph.variables), Variable(Output(node)))
     return nodes
 
 
 def _own_resource(message: Any, prefix: str, owners: dict[tuple[bytes, bytes], str]) -> None:
     """Keep an imported variable or table apart from every other that has its shared_name."""
     shared = message.attr["shared_name"].s if "shared_name" in message.attr else b""
-    if message.op == "VarHandleOp" or (shared and "Queue" not in message.op):
+    # Even an empty one is filled in: it means the node's name, which a plan's copy would change.
+    is_table = "use_node_name_sharing" in op_info(message.op).attrs
+    if message.op in _VARIABLES or is_table or (shared and "Queue" not in message.op):
         name = prefix + message.name
         if shared and shared != _ANONYMOUS:
             container = message.attr["container"].s if "container" in message.attr else b""

@@ -18,13 +18,13 @@ def infer(op: str, wire: bytes, inputs: tuple[Spec, ...]) -> tuple[Spec, ...]:
     """The output specs of a node, given its serialized op and attributes and its inputs' specs."""
     # Most ops ignore their inputs' values. Asking without them first lets those share one answer.
     plain = tuple([x if x.value is None else x.plain for x in inputs])
-    try:
-        outputs = _ask(wire, plain)
-        if plain != inputs and not all(is_static(x.shape) for x in outputs):
-            outputs = _ask(wire, inputs)
-    except errors.TensorFlowError as error:
-        reason = re.split(r" for '\{\{node |; NodeDef: |\n\t", error.message)[0].rstrip(". ")
-        raise errors.BuildError(f"{op}({', '.join(map(repr, inputs))}): {reason}.") from None
+    outputs = _ask(wire, plain)
+    if plain != inputs and (
+        isinstance(outputs, str) or not all(is_static(x.shape) for x in outputs)
+    ):
+        outputs = _ask(wire, inputs)
+    if isinstance(outputs, str):
+        raise errors.BuildError(f"{op}({', '.join(map(repr, inputs))}): {outputs}.")
     return outputs
 
 
@@ -56,13 +56,17 @@ def _stand_in(name: str, x: Spec) -> bytes:
 
 
 @functools.lru_cache(maxsize=16384)
-def _ask(wire: bytes, inputs: tuple[Spec, ...]) -> tuple[Spec, ...]:
+def _ask(wire: bytes, inputs: tuple[Spec, ...]) -> tuple[Spec, ...] | str:
+    """The output specs, or the runtime's reason for refusing the node."""
     names = {x: f"x{i}" for i, x in enumerate(dict.fromkeys(inputs))}
     node = proto.NodeDef(name="node", input=[names[x] for x in inputs]).SerializeToString() + wire
     parts = [_stand_in(name, x) for x, name in names.items()]
     graph_def = b"".join([*parts, proto.field(1, node), registry.versions_field()])
     graph = ffi.Graph()
-    checked(lib.TF_GraphImportGraphDef, graph, ffi.Buffer.of(graph_def), ffi.ImportOptions())
+    try:
+        checked(lib.TF_GraphImportGraphDef, graph, ffi.Buffer.of(graph_def), ffi.ImportOptions())
+    except errors.TensorFlowError as error:
+        return re.split(r" for '\{\{node |; NodeDef: |\n\t", error.message)[0].rstrip(". ")
     operation = lib.TF_GraphOperationByName(graph, b"node")
     count = lib.TF_OperationNumOutputs(operation)
     return tuple(_read(graph, ffi.TF_Output(operation, i)) for i in range(count))
