@@ -84,9 +84,7 @@ class Action(Generic[A_co]):
         return (yield self)
 
     def __repr__(self) -> str:
-        where = (
-            "" if self._origin is None else " from {}:{}".format(*origins.location(self._origin))
-        )
+        where = f" from {origins.place(self._origin)}" if self._origin else ""
         return f"<{type(self).__name__} action{where}>"
 
     def __del__(self) -> None:

@@ -4,6 +4,7 @@ import dis
 import functools
 import linecache
 import os
+import sys
 import warnings
 from sys import _getframe
 from types import CodeType, FrameType
@@ -45,13 +46,20 @@ def location(origin: Origin) -> tuple[str, int]:
     return code.co_filename, next(lines, None) or code.co_firstlineno
 
 
+def place(origin: Origin) -> str:
+    """``file:line``, or ``Cell In[3], line 2`` in a notebook."""
+    file, line = location(origin)
+    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    cell = shell and shell.compile.format_code_name(file)
+    return f"{' '.join(cell)}, line {line}" if cell else f"{file}:{line}"
+
+
 def describe(origin: Origin | None) -> str:
     """``file:line: source``, for a message."""
     if origin is None:
         return "an unknown line"
-    file, line = location(origin)
-    source = linecache.getline(file, line).strip()
-    return f"{file}:{line}: {source}" if source else f"{file}:{line}"
+    source = linecache.getline(*location(origin)).strip()
+    return f"{place(origin)}: {source}" if source else place(origin)
 
 
 @functools.lru_cache(maxsize=1024)

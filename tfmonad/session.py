@@ -223,6 +223,25 @@ def run_(nodes: Any, feeds: Feeds = None, *, jit: bool = False) -> Session[None]
     return Session(EFFECT, lambda context: context.run(nodes, feeds, jit, False))
 
 
+def run_many(
+    fetches: Any,
+    feeds: Feeds = None,
+    *,
+    over: Feeds = None,
+    times: int | None = None,
+    jit: bool = False,
+) -> Session[Any]:
+    """Many runs in one call to the runtime, with their results stacked.
+
+    It equals one `run` per row of the arrays in `over`, or `times` runs. `feeds` go to them all.
+
+    >>> x = tm.placeholder(tm.int32, [2])
+    >>> tm.run_session(x.bind(lambda x: tm.run_many(x[0] + x[1], over={x: [[1, 2], [3, 4]]})))
+    array([3, 7], dtype=int32)
+    """
+    return effect(lambda context: context.run_many(fetches, feeds, over, times, jit))
+
+
 def run_with_feeds(feeds: Feeds, fetches: Any) -> Session[Any]:
     """`run`, with the arguments in Haskell's order.
 

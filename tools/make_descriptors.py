@@ -20,6 +20,7 @@ MODULES = [
     "core.protobuf.saved_model",
     "core.protobuf.tensor_bundle",
     "core.util.event",
+    "core.util.saved_tensor_slice",
     "python.training.checkpoint_state",
 ]
 TARGET = Path(__file__).parent.parent / "tfmonad" / "proto" / "descriptors.bin"

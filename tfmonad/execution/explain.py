@@ -9,7 +9,9 @@ from tfmonad.graph.node import Node
 from tfmonad.native.functions import closure
 
 _MENTION = re.compile(r"\{\{node ([^}\s]+)\}\}")
-_NOISE = re.compile(r"\{\{function_node [^}]*\}\} ?|\s*\[\[.*?\]\]+|(?<=\w)>\d+")
+_NOISE = re.compile(
+    r"\s*(Python Code Location|Stack trace for op definition):(?s:.*)|\{\{function_node [^}]*\}\} ?|\s*\[\[.*?\]\]+|(?<=\w)>\d+"
+)
 
 
 def _inner(node: Node, mentions: Sequence[str]) -> Node | None:

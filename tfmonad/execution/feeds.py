@@ -123,3 +123,21 @@ def check_free(fed: Output[Any], nodes: Sequence[Node]) -> None:
                     f"made at {origins.describe(node.origin)}\nUse a tm.placeholder in its place."
                 )
             vague.update(output_key(node, i) for i, x in enumerate(operation.outputs) if x.value)
+
+
+def row_count(slots: Sequence[Slot], arrays: Sequence[Array], times: Any) -> int:
+    """The number of runs that the arrays of `over` and `times` agree on."""
+    counts = {}
+    for slot, array in zip(slots, arrays, strict=True):
+        if not array.ndim:
+            raise BuildError(f"over needs a row per run for {slot.output.name!r}, not one scalar.")
+        counts[f"{slot.output.name!r} has {len(array)} rows"] = len(array)
+    if times is not None:
+        if not hasattr(times, "__index__") or not 0 <= times < 2**31:
+            raise BuildError(f"times is a count from 0 to 2**31 - 1, not {times!r:.100}.")
+        counts[f"times is {times}"] = int(times)
+    if not counts:
+        raise BuildError("run_many needs over={tensor: rows}, or times=.")
+    if len(set(counts.values())) > 1:
+        raise BuildError(f"The lengths given to run_many differ: {', '.join(counts)}.")
+    return next(iter(counts.values()))

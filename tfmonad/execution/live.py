@@ -2,14 +2,14 @@
 
 import threading
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from typing import Any
 
 from tfmonad import nest
 from tfmonad.action import Action
-from tfmonad.errors import BuildError, DeadlineExceeded, Error, TensorFlowError
-from tfmonad.execution import initializers
-from tfmonad.execution.feeds import Slot, as_pairs, fed_output
+from tfmonad.errors import BuildError, DeadlineExceeded, Error, TensorFlowError, Unavailable
+from tfmonad.execution import initializers, rewrites
+from tfmonad.execution.feeds import Slot, as_pairs, fed_output, row_count
 from tfmonad.execution.options import Options
 from tfmonad.execution.plan import Fetch, Plan, scratch, select
 from tfmonad.execution.runtime import Runtime
@@ -74,9 +74,12 @@ class Context:
             nodes = extract(
                 (), draft.freeze().node_buffer, by_name=lambda n: draft.find(n)[0], ordered=False
             )
-        # A node that the runtime refuses is an error only for a run that needs it.
-        with suppress(Error):
+        try:
             self.live.runtime.send(nodes.nodes, self.options)
+        except (DeadlineExceeded, Unavailable):
+            raise
+        except Error:
+            pass  # A node that the runtime refuses is an error only for a run that needs it.
         self.live.runtime.connection.check()
         self.initialize()
 
@@ -101,35 +104,53 @@ class Context:
         raise BuildError(f"A fetch is a tensor, a control node or a name, not {x!r:.100}. {hint}")
 
     def plan(
-        self, leaves: Sequence[Any], fed: Sequence[Any], jit: bool = False, keep: bool = True
+        self,
+        leaves: Sequence[Any],
+        fed: Sequence[Any],
+        jit: bool = False,
+        keep: bool = True,
+        stacked: int | None = None,
     ) -> Plan:
-        """The plan for these fetches and fed tensors. Without `keep`, it fetches nothing."""
+        """The plan for these fetches and fed tensors. Without `keep`, it fetches nothing.
+
+        With `stacked`, it is that of `rewrites.repeated`.
+        """
         draft, live = self.draft, self.live
-        key: tuple[Any, ...] = (jit, keep, len(leaves))
+        key = [jit, keep, stacked, len(leaves)]
         fetches: list[Any] = []
         outputs = []
         with draft.lock:
             for leaf in leaves:
-                x = self.resolve(leaf)
+                x: Any = self.resolve(leaf)
                 fetches.append(x)
-                key += (x.key if x.__class__ is Output else x and ~x.serial,)  # type: ignore[union-attr]
+                key.append(x.key if x.__class__ is Output else x and ~x.serial)
             for tensor in fed:
                 output = fed_output(draft, tensor)
                 outputs.append(output)
-                key += (output.key,)
-        plan = live.plans.get(key)
+                key.append(output.key)
+        plan = live.plans.get(tuple(key))
         if plan is None:
             if not keep:
                 fetches = [x.node if isinstance(x, Output) else x for x in fetches]
-            with draft.lock:
-                side = scratch(draft)
-                job = select(side, fetches, outputs)
-            plan = Plan(live.runtime, job, fetches, [Slot(x) for x in outputs], self.options, jit)
-            plan = live.plans.setdefault(key, plan)
+            plan = live.plans.setdefault(tuple(key), self._prepare(fetches, outputs, jit, stacked))
         for output in plan.constants:
             draft.check_distinct(output, "feed")
         self.initialize()
         return plan
+
+    def _prepare(
+        self, fetches: list[Fetch], fed: list[Output[Any]], jit: bool, stacked: int | None
+    ) -> Plan:
+        slots = [Slot(x, i >= len(fed) - (stacked or 0)) for i, x in enumerate(fed)]
+        with self.draft.lock:
+            side = scratch(self.draft)
+            job = select(side, fetches, fed)
+            if stacked is not None:
+                job = rewrites.repeated(side, job, stacked)
+                slots.append(Slot(job.inputs[-1]))  # type: ignore[arg-type]
+            if jit:
+                job = rewrites.compiled(side, job)
+        return Plan(self.live.runtime, job, fetches, slots, self.options, jit)
 
     def execute(self, plan: Plan, data: Sequence[Any], metadata: Any = None) -> list[Any]:
         """Run a plan, and let the session's services explain a failure."""
@@ -151,3 +172,15 @@ class Context:
             return self.execute(self.plan((fetches,), fed, jit, keep), data)[0]
         results = self.execute(self.plan(nest.leaves(fetches), fed, jit, keep), data)
         return nest.pack(fetches, results) if keep else None
+
+    def run_many(self, fetches: Any, feeds: Any, over: Any, times: Any, jit: bool) -> Any:
+        """The stacked values of a nest of fetches, run once per row of `over`, or `times` times."""
+        rows = as_pairs(over)
+        pairs = as_pairs(feeds) + rows
+        plan = self.plan(nest.leaves(fetches), [x for x, _ in pairs], jit, True, len(rows))
+        data = [slot.clean(item) for slot, (_, item) in zip(plan.slots, pairs, strict=False)]
+        first = len(pairs) - len(rows)
+        count = row_count(plan.slots[first:-1], data[first:], times)
+        if jit and not count:  # XLA cannot compile taking a row from none.
+            return self.run_many(fetches, feeds, over, times, False)
+        return nest.pack(fetches, self.execute(plan, [*data, count]))

@@ -1,6 +1,7 @@
 """`Options`: what a `Session` reads."""
 
 import math
+import re
 from collections.abc import Callable, Mapping
 from numbers import Real
 from typing import Any
@@ -45,7 +46,7 @@ class Options:
     timeout: float | None = None
 
     def __attrs_post_init__(self) -> None:
-        if not isinstance(self.target, str):
+        if not isinstance(self.target, str) or not re.fullmatch(r"(grpc://\S+)?", self.target):
             raise BuildError(f"target must be '' or 'grpc://host:port', not {self.target!r:.100}.")
         if self.tracer is not None and not callable(self.tracer):
             raise BuildError(f"tracer must be a function such as print, not {self.tracer!r:.100}.")
@@ -66,4 +67,5 @@ def session_config(options: Options) -> bytes:
         graph.rewrite_options.disable_meta_optimizer = True
     if not graph.HasField("optimizer_options"):
         graph.optimizer_options.opt_level = -1
+        graph.optimizer_options.do_function_inlining = True
     return bytes(config.SerializeToString())

@@ -12,7 +12,7 @@ from typing import Any
 from tfmonad import ffi, proto
 from tfmonad.data import Array, is_static
 from tfmonad.errors import TensorFlowError
-from tfmonad.execution import explain
+from tfmonad.execution import explain, gates
 from tfmonad.execution.options import Options
 from tfmonad.execution.runtime import Runtime
 from tfmonad.graph.node import Node
@@ -91,6 +91,7 @@ class Program:
             functions.may_block(k.type, k.functions) for k in kinds
         )
         self._cancellable = self._blocks and not compiled
+        self._gate = gates.gate_for(runtime, self.nodes, names, feeds) if self._blocks else None
         self._compiled = compiled
         self._predictable: bool | None = False if self._blocks else None
         self._lanes: list[_Lane] = []
@@ -127,13 +128,15 @@ class Program:
     def _run_slowly(
         self, feeds: Sequence[Array], size: int, timeout: float | None, metadata: ffi.Buffer | None
     ) -> list[Any]:
+        if self._gate is not None:
+            timeout = self._gate.wait(feeds, timeout)
         short = size in self._direct_sizes
         mode = run_options(not self._blocks and not short and self._runs < 3, metadata is not None)
         if timeout is None:
             direct = short or threading.current_thread() is not threading.main_thread()
         else:
             direct = short and timeout > 1
-        if direct:
+        if direct and not self.runtime.remote:
             return self._run(self.request, feeds, mode, metadata)
         workers = self.runtime.workers
         if not self._cancellable:

@@ -26,10 +26,16 @@ class Runtime:
 
     def __init__(self, graph: Graph, options: Options) -> None:
         self.connection = Connection(options.target, session_config(options))
-        self.workers = Workers()
         self.remote = bool(options.target)
         self.token = os.urandom(8).hex()
         """Tells this session from all others."""
+        self.link = (
+            cluster.Link(self.connection, graph, options.target, self.token)
+            if self.remote
+            else None
+        )
+        self.workers = self.link or Workers()
+        self.turns: dict[object, threading.Lock] = {}
         self._graph = graph
         self._sent: set[int] = set()
         self._functions: set[str] = set()
@@ -87,9 +93,10 @@ class Runtime:
 
     def _extend(self, nodes: list[Node], names: dict[int, str]) -> None:
         library = [f for f in export.called_by(nodes) if f.name not in self._functions]
-        if self.remote:
-            nodes = cluster.keep_private(nodes, self._graph, self.token)
-        self.connection.extend(export.serialize(nodes, names, library))
+        if self.link:
+            self.link.extend(nodes, names, library)
+        else:
+            self.connection.extend(export.serialize(nodes, names, library))
         self._functions.update(function.name for function in library)
 
     def extend_privately(self, graph_def: bytes) -> None:
@@ -99,8 +106,8 @@ class Runtime:
 
     def close(self) -> None:
         """Cancel what runs, and free the session once nothing does."""
-        if self.remote:
-            self.workers.start(self.connection.close).wait(1)
+        if self.link:
+            self.link.release()
         else:
             self.connection.close()
         self.workers.close()
