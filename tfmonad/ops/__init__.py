@@ -3,6 +3,7 @@
 A pure op gives an `Expr`. An op with state or effects, such as a random one, gives a `Build`.
 """
 
+from tfmonad.ops import raw
 from tfmonad.ops.activations import (
     elu,
     gelu,
@@ -85,6 +86,7 @@ from tfmonad.ops.fourier import (
     rfft,
     rfft2d,
 )
+from tfmonad.ops.functions import graph_function
 from tfmonad.ops.grids import eye, linspace, meshgrid, one_hot, range, sequence_mask
 from tfmonad.ops.images import (
     decode_jpeg,
@@ -162,6 +164,13 @@ from tfmonad.ops.math import (
     truediv,
     truncatediv,
     truncatemod,
+)
+from tfmonad.ops.parsing import (
+    FixedLenFeature,
+    FixedLenSequenceFeature,
+    Sparse,
+    VarLenFeature,
+    parse_example,
 )
 from tfmonad.ops.random import (
     random_categorical,
@@ -290,6 +299,10 @@ from tfmonad.ops.strings import (
 )
 
 __all__ = [
+    "FixedLenFeature",
+    "FixedLenSequenceFeature",
+    "Sparse",
+    "VarLenFeature",
     "abs",
     "acos",
     "acosh",
@@ -384,6 +397,7 @@ __all__ = [
     "gather_nd",
     "gelu",
     "global_norm",
+    "graph_function",
     "greater",
     "greater_equal",
     "identity",
@@ -435,6 +449,7 @@ __all__ = [
     "ones",
     "ones_like",
     "pad",
+    "parse_example",
     "polygamma",
     "pow",
     "qr",
@@ -446,6 +461,7 @@ __all__ = [
     "random_uniform",
     "range",
     "rank",
+    "raw",
     "real",
     "reciprocal",
     "reduce_all",
