@@ -125,7 +125,9 @@ _partials(
     lambda g, x, y, _: g * _unless_singular(x, apply("Log1p", y)),
     lambda g, x, y, _: g * conj(_xdivy(x, y + 1)),
 )
-_partials("Pow", lambda g, x, y, _: g * conj(_mul_no_nan(x ** (y - 1), y)), _by_exponent)
+_partials(
+    "Pow", lambda g, x, y, _: _mul_no_nan(conj(_mul_no_nan(x ** (y - 1), y)), g), _by_exponent
+)
 _partials(
     "SquaredDifference",
     lambda g, x, y, _: (g + conj(g)) * (x - y),
@@ -161,6 +163,11 @@ _partials(
     "Igammac",
     lambda g, a, x, _: -g * apply("IgammaGradA", a, x),
     lambda g, a, x, _: -g * _gamma_density(a, x),
+)
+_partials(
+    "IgammaGradA",
+    None,
+    lambda g, a, x, _: g * _gamma_density(a, x) * (_log(x) - apply("Digamma", a)),
 )
 _partials("Betainc", None, None, lambda g, a, b, x, _: g * _beta_density(a, b, x))
 _partials("Zeta", None, lambda g, x, q, _: -g * x * apply("Zeta", x + 1, q))

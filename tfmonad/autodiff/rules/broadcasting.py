@@ -9,7 +9,7 @@ from typing import Any
 
 from tfmonad.autodiff.cotangents import shape_of
 from tfmonad.autodiff.registry import Site
-from tfmonad.autodiff.rules.numbers import summed
+from tfmonad.autodiff.rules.numbers import sum_all, summed
 from tfmonad.autodiff.rules.sizes import known, reshape_like
 from tfmonad.graph.tensor import apply
 
@@ -86,9 +86,10 @@ def _repeated_axes(op: Site, x: Any, others: Any, core: int) -> list[int] | None
         for i in range(-len(theirs), -core):
             if i < -len(shape) or (shape[i] == 1 and theirs[i] != 1):
                 axes.add(i)
-            elif shape[i] is None and theirs[i] != 1:
-                if theirs[i] is not None or not _roots(other, i, op.memo) <= _roots(x, i, op.memo):
-                    return None
+            elif shape[i] is not None or theirs[i] == 1:
+                continue
+            elif theirs[i] is not None or not _roots(other, i, op.memo) <= _roots(x, i, op.memo):
+                return None
     return sorted(axes)
 
 
@@ -108,8 +109,14 @@ def unbroadcast(op: Site, g: Any, x: Any, others: Any = None, core: int = 0) -> 
     return total if axes[0] >= -x.ndim else reshape_like(total, x)
 
 
+def sum_to(op: Site, g: Any, x: Any, core: int = 0) -> Any:
+    """`g` summed down to the shape of `x`, which broadcasts to that of `g`."""
+    g = op.draft.lower(g)
+    return unbroadcast(op, g, op.draft.lower(x), [g], core)
+
+
 def _sum_at_run_time(g: Any, x: Any, whole: Any) -> Any:
-    if x.shape == () and whole.shape is not None:
-        return summed(g, tuple(range(whole.ndim)), keep=False)
+    if x.shape == ():
+        return sum_all(g)
     total = summed(g, apply("BroadcastGradientArgs", shape_of(x), shape_of(whole)).r0)
     return total if x.ndim is not None and x.ndim == whole.ndim else reshape_like(total, x)

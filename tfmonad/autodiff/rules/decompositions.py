@@ -63,9 +63,9 @@ def _cholesky(op: Site, g: Any) -> Any:
 def _qr(op: Site, dq: Any, dr: Any) -> Any:
     _check_unique(op, dq, -2, -1)
     a, (q, r), k = op.inputs[0], op.outputs, _shorter_side(op.inputs[0])
+    if op.attrs["full_matrices"] and dq is None:
+        (q, r), dr = apply("Qr", a), dr[..., :k, :]
     dq, dr = zeros_like(q) if dq is None else dq, zeros_like(r) if dr is None else dr
-    if op.attrs["full_matrices"]:
-        q, dq, r, dr = q[..., :k], dq[..., :k], r[..., :k, :], dr[..., :k, :]
     # The first k columns settle Q. Any further columns of R are Qᴴ times those of A.
     by_rest = matmul(q, dr[..., k:])
     dq = dq + matmul(a[..., k:], dr[..., k:], adjoint_b=True)
@@ -108,8 +108,11 @@ def _svd(op: Site, ds: Any, du: Any, dv: Any) -> Any:
         du = dv = None
     _check_unique(op, du, -2, -1)
     _check_unique(op, dv, -1, -2)
-    s, u, v = op.outputs if op.attrs["compute_uv"] else apply("Svd", a)
-    if op.attrs["full_matrices"]:
+    full = op.attrs["full_matrices"]
+    s, u, v = op.outputs
+    if du is dv is None and (full or not op.attrs["compute_uv"]):
+        s, u, v = apply("Svd", a)
+    elif full:
         u, v = u[..., : _shorter_side(a)], v[..., : _shorter_side(a)]
     parts = [] if ds is None else [matmul(u * as_row(cast(real(ds), a.dtype)), v, adjoint_b=True)]
     if du is not None:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from tfmonad.autodiff.registry import Site, rule
-from tfmonad.autodiff.rules.broadcasting import unbroadcast
+from tfmonad.autodiff.rules.broadcasting import sum_to
 from tfmonad.autodiff.rules.numbers import conj
 from tfmonad.autodiff.rules.sizes import size
 from tfmonad.graph.tensor import apply
@@ -34,19 +34,18 @@ def _by_operand(op: Site, x: Any, own: str, operands: list[Any], terms: list[str
         gradient = _einsum([gradient], [shared], layout)
     if not broadcast:
         return gradient
-    gradient = op.draft.lower(gradient)
     core = len(layout) - 1
     if "." not in own or own == layout:
-        return unbroadcast(op, gradient, x, [gradient], core)
+        return sum_to(op, gradient, x, core)
     # Labels of their own, as the repeated ones have had their effect.
     spare = iter("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ")
     own = "".join([label if label == "." else next(spare) for label in own])
     layout = "." + own.replace(".", "")
-    moved = op.draft.lower(_einsum([x], [own], layout))
-    return _einsum([unbroadcast(op, gradient, moved, [gradient], core)], [layout], own)
+    moved = _einsum([x], [own], layout)
+    return _einsum([sum_to(op, gradient, moved, core)], [layout], own)
 
 
-@rule("Einsum", "XlaEinsum")
+@rule("Einsum")
 def _gradient(op: Site, g: Any) -> Any:
     left, result = op.attrs["equation"].replace("...", ".").replace(" ", "").split("->")
     terms = (left if "." in result else left.replace(".", "")).split(",")

@@ -9,7 +9,7 @@ from tfmonad.autodiff.rules.numbers import where
 from tfmonad.graph.tensor import apply
 
 
-@rule("QuantizeAndDequantize", "QuantizeAndDequantizeV2", "QuantizeAndDequantizeV3")
+@rule("QuantizeAndDequantizeV2", "QuantizeAndDequantizeV3")
 def _straight_through(op: Site, g: Any) -> Any:
     return [g] + [None] * (len(op.inputs) - 1)
 

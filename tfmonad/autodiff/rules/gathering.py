@@ -5,7 +5,8 @@ from typing import Any
 from tfmonad import dtypes
 from tfmonad.autodiff.cotangents import Rows, gradient_spec, shape_of
 from tfmonad.autodiff.registry import Site, rule
-from tfmonad.autodiff.rules.numbers import indicator, where, zeros_like
+from tfmonad.autodiff.rules.broadcasting import sum_to
+from tfmonad.autodiff.rules.numbers import indicator, sum_all, where, zeros_like
 from tfmonad.autodiff.rules.sizes import (
     cast,
     integer,
@@ -31,7 +32,7 @@ def _rows(g: Any, table: Any, indices: Any) -> Rows:
     return Rows(flat, reshape(g, join((count,), sizes(table)[1:])), table)
 
 
-def scatter_along(g: Any, x: Any, indices: Any, axis: Any, batch: Any) -> Any:
+def _scatter_along(g: Any, x: Any, indices: Any, axis: Any, batch: Any) -> Any:
     """The gradient of gathering from `x` along `axis`, by indices that share `batch` axes."""
     shape = sizes(x)
     batches, outer = product(part(shape, None, batch)), product(part(shape, batch, axis))
@@ -62,7 +63,7 @@ def _gather(op: Site, g: Any) -> Any:
     if isinstance(axis, int) and axis == 0:
         gradient = _rows(g, x, indices)
     else:
-        gradient = scatter_along(g, x, indices, axis, batch)
+        gradient = _scatter_along(g, x, indices, axis, batch)
     return [gradient, None] + [None] * len(rest)
 
 
@@ -121,24 +122,20 @@ def _sparse_to_dense(op: Site, g: Any) -> Any:
     places = reshape(indices, (-1, rank(g)))
     picked = apply("GatherNd", g, places)
     rest = apply("TensorScatterUpdate", g, places, zeros_like(picked))
-    repeated = apply("BroadcastGradientArgs", shape_of(values), shape_of(picked)).r0
-    by_values = reshape_like(apply("Sum", picked, repeated), values)
-    return None, None, by_values, apply("Sum", reshape(rest, (-1,)), 0)
+    return None, None, sum_to(op, picked, values), sum_all(rest)
 
 
 @rule("OneHot")
 def _one_hot(op: Site, g: Any) -> Any:
     indices, depth, *_ = op.inputs
     hot = apply("OneHot", indices, depth, True, False, axis=op.attrs["axis"])
-    on, off = (apply("Sum", reshape(x, (-1,)), 0) for x in (where(hot, g), where(hot, 0, g)))
-    return None, None, on, off
+    return None, None, sum_all(where(hot, g)), sum_all(where(hot, 0, g))
 
 
-@rule("TopK", "TopKV2")
+@rule("TopKV2")
 def _top_k(op: Site, g: Any, _: Any) -> Any:
     x, last = op.inputs[0], rank(op.inputs[0]) - 1
-    gradient = scatter_along(g, x, cast(op.outputs[1], dtypes.int32), last, last)
-    return [gradient, None][: len(op.inputs)]
+    return _scatter_along(g, x, cast(op.outputs[1], dtypes.int32), last, last), None
 
 
 @rule("NthElement")

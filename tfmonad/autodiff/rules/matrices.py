@@ -4,7 +4,8 @@ from typing import Any
 
 from tfmonad.autodiff.registry import Site, rule
 from tfmonad.autodiff.rules.numbers import sum_all, zeros_like
-from tfmonad.autodiff.rules.sizes import join, rank, span
+from tfmonad.autodiff.rules.sizes import join, opaque, rank, span
+from tfmonad.data import is_static
 from tfmonad.graph.tensor import apply
 
 
@@ -45,21 +46,27 @@ def _band(op: Site, k: Any) -> tuple[Any, dict[str, Any]]:
     return k[0] if k else 0, {"align": op.attrs.get("align", "LEFT_LEFT")}
 
 
+def _with_band(x: Any, values: Any, k: Any, options: dict[str, Any]) -> Any:
+    # The shape function takes the matrix for one of a higher rank if some sizes are unknown.
+    x, values = (y if is_static(y.shape) else opaque(y) for y in (x, values))
+    return apply("MatrixSetDiagV3", x, values, k, **options)
+
+
 @rule("MatrixDiag", "MatrixDiagV2", "MatrixDiagV3")
 def _diag(op: Site, g: Any) -> Any:
     x, *rest = op.inputs
     if not rest:
         return [diagonal(g)]
     k, options = _band(op, rest)
-    padding = apply("MatrixDiagV3", zeros_like(x), *rest[:3], 1, **options)
-    return apply("MatrixDiagPartV3", g, k, 0, **options), None, None, None, sum_all(g * padding)
+    values = apply("MatrixDiagPartV3", g, k, 0, **options)
+    return values, None, None, None, sum_all(_with_band(g, zeros_like(x), k, options))
 
 
 @rule("MatrixDiagPart", "MatrixDiagPartV2", "MatrixDiagPartV3")
 def _diag_part(op: Site, g: Any) -> Any:
     x, *rest = op.inputs
     k, options = _band(op, rest)
-    gradient = apply("MatrixSetDiagV3", zeros_like(x), g, k, **options)
+    gradient = _with_band(zeros_like(x), g, k, options)
     if not rest:
         return [gradient]
     return gradient, None, sum_all(g * apply("MatrixDiagPartV3", zeros_like(x), k, 1, **options))
@@ -69,5 +76,5 @@ def _diag_part(op: Site, g: Any) -> Any:
 def _set_diag(op: Site, g: Any) -> Any:
     _, values, *rest = op.inputs
     k, options = _band(op, rest)
-    by_matrix = apply("MatrixSetDiagV3", g, zeros_like(values), k, **options)
+    by_matrix = _with_band(g, zeros_like(values), k, options)
     return [by_matrix, apply("MatrixDiagPartV3", g, k, 0, **options)] + [None] * len(rest)

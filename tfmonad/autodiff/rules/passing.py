@@ -22,16 +22,6 @@ def _identity(_: Site, g: Any) -> Any:
     return [g]
 
 
-@rule("IdentityN", takes_none=True, takes_rows=True)
-def _identity_n(op: Site, *gs: Any) -> Any:
-    if "_gradient_op_type" in op.attrs:
-        raise BuildError(
-            "It marks a tf.custom_gradient, whose Python code is not part of an imported graph. "
-            "Write that part with tm.custom_gradient, or cut it off with ops.stop_gradient."
-        )
-    return gs
-
-
 @rule("PreventGradient")
 def _prevent_gradient(op: Site, _: Any) -> Any:
     raise BuildError(f"It is there to refuse gradients. Its message is {op.attrs['message']!r}.")

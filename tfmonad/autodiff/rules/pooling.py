@@ -7,7 +7,16 @@ from tfmonad import dtypes
 from tfmonad.autodiff.cotangents import shape_of
 from tfmonad.autodiff.registry import Site, rule
 from tfmonad.autodiff.rules.numbers import indicator, summed, where
-from tfmonad.autodiff.rules.sizes import cast, fixed, product, reshape, reshape_like, size, span
+from tfmonad.autodiff.rules.sizes import (
+    cast,
+    fixed,
+    opaque,
+    product,
+    reshape,
+    reshape_like,
+    size,
+    span,
+)
 from tfmonad.autodiff.sweep import pull_back
 from tfmonad.graph.tensor import apply
 
@@ -57,7 +66,7 @@ def _max_pool_backward(op: Site, g: Any) -> Any:
 
 def _cells(op: Site, x: Any, bounds: Any, axis: int) -> tuple[Any, Any]:
     """The first and last place of each cell of a fractional pooling, as columns."""
-    bounds = reshape(cast(bounds, dtypes.int32), (-1, 1))
+    bounds = reshape(cast(opaque(bounds), dtypes.int32), (-1, 1))  # Inferred one too short.
     stops = bounds[1:] if op.attrs["overlapping"] else bounds[1:] - 1
     return bounds[:-1], apply("Minimum", stops, size(x, axis) - 1)
 

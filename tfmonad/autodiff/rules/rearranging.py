@@ -5,7 +5,7 @@ from typing import Any
 from tfmonad import dtypes
 from tfmonad.autodiff.cotangents import shape_of
 from tfmonad.autodiff.registry import Site, rule
-from tfmonad.autodiff.rules.broadcasting import unbroadcast
+from tfmonad.autodiff.rules.broadcasting import sum_to, unbroadcast
 from tfmonad.autodiff.rules.numbers import sum_all, summed
 from tfmonad.autodiff.rules.sizes import (
     cast,
@@ -142,7 +142,7 @@ def _strided_update(op: Site, g: Any) -> Any:
     bounds, masks = op.inputs[1:4], op.options(*_MASKS)
     taken = apply("StridedSlice", g, *bounds, **masks)
     rest = apply(op.node.op, g, *bounds, apply("ZerosLike", taken), **masks)
-    return rest, None, None, None, unbroadcast(op, taken, op.inputs[4], [op.draft.lower(taken)])
+    return rest, None, None, None, sum_to(op, taken, op.inputs[4])
 
 
 @rule("Pad", "PadV2")

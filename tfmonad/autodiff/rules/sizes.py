@@ -10,7 +10,7 @@ from typing import Any
 from tfmonad import dtypes
 from tfmonad.autodiff.cotangents import gradient_spec, shape_of
 from tfmonad.errors import BuildError
-from tfmonad.graph.tensor import Tensor, apply
+from tfmonad.graph.tensor import Tensor, apply, assume
 
 
 def known(x: Any) -> tuple[int, ...] | None:
@@ -111,6 +111,11 @@ def reshape_like(g: Any, x: Any) -> Any:
 def shape_as(x: Any, dtype: Any) -> Any:
     """The shape of `x`, for an op that wants it in the dtype of its indices."""
     return cast(shape_of(x), dtype)
+
+
+def opaque(x: Any) -> Any:
+    """`x` with its shape forgotten, for where the runtime's shape inference is mistaken."""
+    return assume(apply("Identity", x), None)
 
 
 def fixed(value: Any, what: str) -> Any:

@@ -3,8 +3,9 @@
 from typing import Any
 
 from tfmonad import dtypes
-from tfmonad.autodiff.cotangents import Rows, shape_of
+from tfmonad.autodiff.cotangents import Rows
 from tfmonad.autodiff.registry import Site, rule
+from tfmonad.autodiff.rules.broadcasting import sum_to
 from tfmonad.autodiff.rules.gathering import with_zero_row
 from tfmonad.autodiff.rules.matrices import adjoint, as_column
 from tfmonad.autodiff.rules.numbers import conj, sum_all, summed, where
@@ -69,8 +70,7 @@ def _ragged_to_dense(op: Site, g: Any) -> Any:
     shape, values, default, *partitions = op.inputs
     options = op.options("row_partition_types")
     numbers = apply(op.node.op, shape, _numbers(values), 0, partitions, **options)
-    axes = apply("BroadcastGradientArgs", shape_of(default), shape_of(g)).r0
-    by_default = reshape_like(summed(where(numbers < 1, g), axes), default)
+    by_default = sum_to(op, where(numbers < 1, g), default)
     return [None, _sent_back(g, numbers, values), by_default] + [None] * len(partitions)
 
 
@@ -132,7 +132,7 @@ def _softmax(op: Site, g: Any) -> Any:
     return None, (g - _take(sums, lines)) * y, None
 
 
-@rule("CTCLoss", "CTCLossV2", takes_none=True)
+@rule("CTCLoss", takes_none=True)
 def _ctc_loss(op: Site, g: Any, g_gradient: Any) -> Any:
     if g_gradient is not None:
         raise BuildError("Its kernel gives the first derivative only.")

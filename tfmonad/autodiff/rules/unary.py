@@ -84,6 +84,7 @@ _FUSED: dict[str, Callable[[Any], Any]] = {
     "Reciprocal": lambda y: y * -2,
     "Inv": lambda y: y * -2,
 }
+_UNCONJUGATED = "Tanh", "Sigmoid"  # Their kernels compute g * h(y).
 
 ELEMENTWISE.update(_DERIVATIVES, _RECIPROCALS, _FUSED, ["Neg"])
 
@@ -105,11 +106,13 @@ def _over_reciprocal(op: Site, g: Any) -> Any:
 
 @rule(*_FUSED)
 def _fused(op: Site, g: Any) -> Any:
-    return [apply(op.node.op + "Grad", op.output, g)]
+    y = conj(op.output) if op.node.op in _UNCONJUGATED else op.output
+    return [apply(op.node.op + "Grad", y, g)]
 
 
 @rule(*[name + "Grad" for name in _FUSED])
 def _fused_backward(op: Site, g: Any) -> Any:
     y, dy = op.inputs
-    slope = _FUSED[op.node.op.removesuffix("Grad")](y)
-    return [conj(g) * dy * conj(slope), apply(op.node.op, conj(y), g)]
+    name = op.node.op.removesuffix("Grad")
+    both = g * conj(dy) if name in _UNCONJUGATED else conj(g) * dy
+    return [both * conj(_FUSED[name](y)), apply(op.node.op, conj(y), g)]
