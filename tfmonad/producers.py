@@ -18,11 +18,14 @@ from tfmonad import nest, origins
 from tfmonad.combinators import rereadable
 from tfmonad.errors import BuildError, Cancelled, Error, OutOfRange, TensorFlowError
 from tfmonad.execution.feeds import Feed, Feeds, as_pairs
+from tfmonad.execution.gates import queue_identity
 from tfmonad.execution.live import Context, Live
 from tfmonad.execution.plan import Fetch, Plan, scratch, select
 from tfmonad.graph.node import ControlNode, Node, ancestors
 from tfmonad.graph.tensor import Output, apply
 from tfmonad.session import Session, effect
+
+_THREAD_NAME = "tfmonad producer"
 
 
 class _Background(Context):
@@ -43,11 +46,6 @@ def _queues_filled(nodes: Iterable[Node]) -> dict[int, Output[Any]]:
             if channel == "tail":
                 found[handle.node.serial] = handle
     return found
-
-
-def _identity(handle: Node) -> int | str:
-    """What tells a queue from others: several nodes may stand for it by one shared name."""
-    return handle.attrs.get("shared_name") or handle.serial
 
 
 @attrs.define
@@ -79,13 +77,18 @@ class _Crew:
         live.on_failure.append(self.explain)
         live.cleanup.callback(self.close)
 
+    def known(self, error: BaseException) -> _Failure | None:
+        """The failure that `error` stands for, if it has come from another producer."""
+        return next((failure for failure in self.failures if failure.error is error), None)
+
     def explain(self, error: TensorFlowError, plan: Plan) -> None:
         """Raise the error of the producer that closed a queue under this run, if one did."""
         if self.failures and plan.program and isinstance(error, OutOfRange | Cancelled):
-            used = {_identity(node) for node in plan.program.nodes if not node.args}
+            used = {queue_identity(node) for node in plan.program.nodes if not node.args}
             for failure in list(self.failures):
                 if failure.queues & used:
-                    failure.heard = True
+                    # A producer only passes it on, to those who take from its own queues.
+                    failure.heard |= threading.current_thread().name != _THREAD_NAME
                     cause = failure.error
                     raise cause.with_traceback(failure.traceback) from cause.__cause__
 
@@ -119,7 +122,7 @@ class _Producer:
             raise BuildError("async_prod_nodes needs a node to run, such as one from tm.enqueue.")
         self.work = work
         self.handles = _queues_filled(x.node for x in work + last)
-        self.queues = {_identity(handle.node) for handle in self.handles.values()}
+        self.queues = {queue_identity(handle.node) for handle in self.handles.values()}
         self.then = self.context.plan(last, (), keep=False) if last else None
         self.plan = None if fed else self.context.plan(work, (), keep=False)
         self.closes = any(x.node.op.startswith("QueueClose") for x in last)
@@ -135,8 +138,7 @@ class _Producer:
         ]
 
     def start(self, items: Iterator[Feeds]) -> None:
-        name = "tfmonad producer"
-        self.thread = threading.Thread(target=self._live, args=(items,), name=name, daemon=True)
+        self.thread = threading.Thread(None, self._live, _THREAD_NAME, (items,), daemon=True)
         self.crew.running.add(self)
         self.thread.start()
 
@@ -184,7 +186,7 @@ class _Producer:
     def _stops_at(self, error: Error) -> bool:
         """Whether `error`, from one of its runs, is an ordinary end."""
         crew = self.crew
-        if any(error is failure.error for failure in crew.failures):
+        if crew.known(error):
             return False
         error.origin = self.origin
         if isinstance(error, OutOfRange):
@@ -221,25 +223,22 @@ class _Producer:
                 raise
 
     def _fail(self, error: BaseException) -> None:
-        passed_on = any(error is failure.error for failure in self.crew.failures)
-        if not passed_on:
+        failure = self.crew.known(error)
+        if failure is None:
             error.add_note(f"Raised in the producer from {origins.describe(self.origin)}")
-        if (
-            error.__cause__ is None
-            and not error.__suppress_context__
-            and not isinstance(error, Error)
-        ):
-            error.__cause__ = error.__context__  # Raising it again replaces its context.
-        failure = _Failure(error, error.__traceback__, self.queues, self.origin)
-        self.crew.failures.append(failure)
+            if not error.__suppress_context__ and not isinstance(error, Error):
+                error.__cause__ = error.__context__  # Raising it again replaces its context.
+            failure = _Failure(error, error.__traceback__, set(), self.origin)
+            self.crew.failures.append(failure)
+        failure.queues.update(self.queues)
         self._close(self.queues)
-        if not self.queues:
+        if not self.queues and not failure.heard:
             failure.warn()
 
     def _close(self, queues: set[int | str]) -> None:
         """Close each queue, on a worker: a close waits for other producers' enqueues."""
         for handle in self.handles.values():
-            if _identity(handle.node) in queues:
+            if queue_identity(handle.node) in queues:
                 op = "QueueCloseV2" if handle.dtype.kind == "V" else "QueueClose"
                 # A queue that cannot be reached cannot be waited on either.
                 with suppress(Error):

@@ -41,12 +41,11 @@ def to_tensor(array: Array) -> int:
     count = len(items)
     if count > _FEW:
         # A sample is enough to choose a way: each is right for any strings.
-        sample = items[:: count // 8]
-        longest = max(map(len, sample))
+        longest = max(map(len, items[:: count // 8]))
         if longest <= _SMALL_CAPACITY:
             cells = _small_cells(items)
-        if cells is None and longest < _LONG and sum(map(len, items)) + 6 * count < 2**30:
-            return ffi.parse_tensor(b"".join(literals.tensor_parts(array, dtypes.string)))
+        if cells is None and longest < _LONG and (message := _message(items, array.shape)):
+            return ffi.parse_tensor(message)
     try:
         tensor = ffi.parse_tensor(_blank(array.shape))
     except errors.InvalidArgument:
@@ -60,6 +59,20 @@ def to_tensor(array: Array) -> int:
             copy(address, item, len(item))
             address += _CELL
     return tensor
+
+
+def _message(items: list[bytes], shape: tuple[int, ...]) -> bytes | None:
+    """A ``TensorProto`` whose content is each length as a varint, and then all of the strings."""
+    lengths = np.fromiter(map(len, items), np.int64, len(items))
+    size = int(lengths.sum()) + 4 * len(items)
+    if size >= 2**28:
+        return None
+    # Each takes four bytes, as a varint may: a bit is opened after each seven, and then set.
+    varints = lengths.astype(np.uint32)
+    for kept in (7, 15, 23):
+        varints += varints >> kept << kept
+    varints |= 0x808080
+    return b"".join([_blank(shape), proto.header(4, size), varints.tobytes(), *items])
 
 
 def _small_cells(items: list[bytes]) -> Array | None:
