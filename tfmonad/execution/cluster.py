@@ -97,13 +97,9 @@ class Link(Workers):
     def extend(self, nodes: list[Node], names: dict[int, str], library: Sequence[Function]) -> None:
         """Send nodes. A variable that the user did not name gets a name that only we use."""
         if any(node.op in VARIABLE_OPS for node in nodes):
-            shared = {v.handle.key for v in self._graph.variables.values() if v.named}
-            nodes = [
-                self._hidden(node)
-                if node.op in VARIABLE_OPS and node.serial not in shared
-                else node
-                for node in nodes
-            ]
+            everything = (*self._graph.variables.values(), *self._graph.streams.values())
+            private = {v.handle.key for v in everything if not v.named}
+            nodes = [self._hidden(node) if node.serial in private else node for node in nodes]
         self._connection.extend(export.serialize(nodes, names, library))
         self._private += [
             names[node.serial]
@@ -113,6 +109,8 @@ class Link(Workers):
         ]
 
     def _hidden(self, node: Node) -> Node:
+        if self._token.encode() in node.operation.wire:
+            return node  # That of a loaded model, whose container is ours alone.
         attrs = {**node.attrs, "shared_name": f"{node.name}>{self._token}"}
         hidden = operation.make(node.op, attrs, node.operation.outputs)
         return node.changed(hidden, node.args, node.control)
@@ -162,15 +160,3 @@ def _first_write(dtype: int) -> Function:
         attr = {key: proto.AttrValue(**value) for key, value in attrs.items()}
         definition.node_def.add(name=name, op=op, input=inputs, attr=attr)
     return Function(definition, {})
-
-
-def keep_private(nodes: list[Node], graph: Graph, token: str) -> list[Node]:
-    """`nodes`, where each variable with an automatic name gets one that only this session uses."""
-    everything = (*graph.variables.values(), *graph.streams.values())
-    private = {v.handle.key for v in everything if not v.named}
-
-    def renamed(node: Node) -> Node:
-        attrs = {**node.attrs, "shared_name": f"{node.name}>{token}"}
-        return node.changed(operation.make(node.op, attrs, node.operation.outputs), (), ())
-
-    return [renamed(node) if node.serial in private else node for node in nodes]
