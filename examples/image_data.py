@@ -52,7 +52,7 @@ def digits() -> Dataset:
     """The 1,797 handwritten digits that scikit-learn ships. A random fifth is kept for testing."""
     from sklearn.datasets import load_digits  # type: ignore[import-untyped]
 
-    found = load_digits()
+    found: Any = load_digits()
     images, labels = (found.images / 16).astype(np.float32), found.target.astype(np.int32)
     test, train = np.split(np.random.default_rng(0).permutation(len(labels)), [len(labels) // 5])
     return Dataset(Examples(images[train], labels[train]), Examples(images[test], labels[test]))
@@ -63,7 +63,7 @@ def read_examples(folder: Path, part: str) -> Examples:
     images, labels = read_idx(folder, f"{part}-images", 3), read_idx(folder, f"{part}-labels", 1)
     if len(images) != len(labels):
         raise DataError(f"{folder} has {len(images)} {part} images, but {len(labels)} labels.")
-    return Examples(images / np.float32(255), labels.astype(np.int32))
+    return Examples(np.divide(images, 255, dtype=np.float32), labels.astype(np.int32))
 
 
 def read_idx(folder: Path, stem: str, rank: int) -> NDArray[np.uint8]:

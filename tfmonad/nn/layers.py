@@ -37,8 +37,14 @@ class _Affine:
     """What `Dense` and `Conv` share: all but the product."""
 
     kernel: Parameter
-    bias: Parameter | None
+    biases: tuple[Parameter, ...]
+    """One or none. None in its place would be a leaf that is no variable."""
     activation: Activation = attrs.field(metadata=STATIC)
+
+    @property
+    def bias(self) -> Parameter | None:
+        """What is added to the product, if the layer uses a bias."""
+        return self.biases[0] if self.biases else None
 
     def _biased(self, y: AnyTensor) -> AnyTensor:
         return y if self.bias is None else apply("BiasAdd", y, self.bias)
@@ -99,7 +105,7 @@ def dense(
     """
     wanted = _kernel_and_bias((inputs, outputs), activation, use_bias, initializer, dtype)
     made = parameters("dense", name, *wanted)
-    return made.map(lambda v: Dense(v[0], v[1] if use_bias else None, activation))
+    return made.map(lambda v: Dense(v[0], tuple(v[1:]), activation))
 
 
 @attrs.frozen(repr=False)
@@ -150,7 +156,7 @@ def conv(
     made = parameters(
         "conv", name, *_kernel_and_bias(shape, activation, use_bias, initializer, dtype)
     )
-    return made.map(lambda v: Conv(v[0], v[1] if use_bias else None, activation, *how))
+    return made.map(lambda v: Conv(v[0], tuple(v[1:]), activation, *how))
 
 
 @attrs.frozen(repr=False)

@@ -9,6 +9,7 @@ import numpy as np
 
 from tfmonad import dtypes, ops
 from tfmonad.build import Build, render, step
+from tfmonad.data import is_static
 from tfmonad.dtypes import DTypeLike
 from tfmonad.errors import BuildError
 from tfmonad.graph.draft import Draft
@@ -101,28 +102,52 @@ class BatchNorm(_Norm):
         x, active = self._widened(x), flag(training)
         if x.ndim == 1:
             raise BuildError(f"{self!r} needs a batch axis before the features. Got {x.spec}.")
-        # An optimizer that is given the whole layer must leave the statistics alone.
-        mean, variance = (
-            apply("StopGradient", v) for v in (self.moving_mean, self.moving_variance)
-        )
         if active is False:
+            mean, variance = self._moving()
             return render(self._standardized(x - mean, variance))
-        axes = (
-            apply("Range", 0, apply("Rank", x) - 1, 1) if x.ndim is None else [*range(x.ndim - 1)]
-        )
-        mean = _either(active, apply("Mean", x, axes), mean)
-        centered = x - mean
-        variance = _either(active, apply("Mean", apply("Square", centered), axes), variance)
-        result = apply("Identity", self._standardized(centered, variance))
+        fusable = active is True and x.dtype is dtypes.float32
+        y, mean, variance = self._fused(x) if fusable else self._composed(x, active)
+        if not is_static(x.shape) or 0 in (x.shape or ()):
+            # The statistics of an empty batch are NaN, which would stay for good.
+            filled = apply("Size", x) > 0
+            active = filled if active is True else filled & active
         updates = self._updates(self.moving_mean, mean, active)
         updates += self._updates(self.moving_variance, variance, active)
 
         def make(draft: Draft) -> Output[Any]:
-            y = draft.lower(result.args[0])
-            writes = tuple(draft.effect(write, (y.node,)) for write in updates)
-            return Output(draft.add(result.operation, (y,), control=writes))
+            result = draft.lower(y)
+            writes = tuple(draft.effect(write, (result.node,)) for write in updates)
+            return Output(draft.add(apply("Identity", result).operation, (result,), control=writes))
 
         return step(make)
+
+    def _moving(self) -> list[AnyTensor]:
+        # An optimizer that is given the whole layer must leave the statistics alone.
+        return [apply("StopGradient", v) for v in (self.moving_mean, self.moving_variance)]
+
+    def _composed(self, x: AnyTensor, active: Any) -> tuple[AnyTensor, AnyTensor, AnyTensor]:
+        """The output, and the mean and the variance that it was made with."""
+        axes = (
+            apply("Range", 0, apply("Rank", x) - 1, 1) if x.ndim is None else [*range(x.ndim - 1)]
+        )
+        mean, variance = self._moving()
+        mean = _either(active, apply("Mean", x, axes), mean)
+        centered = x - mean
+        variance = _either(active, apply("Mean", apply("Square", centered), axes), variance)
+        return self._standardized(centered, variance), mean, variance
+
+    def _fused(self, x: AnyTensor) -> tuple[AnyTensor, AnyTensor, AnyTensor]:
+        """The same for training, by a kernel that is about three times as fast."""
+        features, unused = size(self.scale, 0), np.zeros(0, np.float32)
+        images = x if x.ndim == 4 else apply("Reshape", x, [-1, 1, 1, features])
+        affine = cast(self.scale, x.dtype), cast(self.offset, x.dtype)
+        y, mean, unbiased, *_ = apply(
+            "FusedBatchNormV3", images, *affine, unused, unused, epsilon=self.epsilon
+        )
+        if x.ndim != 4:
+            y = apply("Reshape", y, apply("Shape", x))
+        variance = unbiased * (1 - features / cast(apply("Size", x), x.dtype))
+        return cast(y, self.scale.dtype), mean, variance
 
     def _updates(self, moving: Parameter, batch: AnyTensor, active: Any) -> list[Term[Any]]:
         """Writes that read nothing, so that several calls in one run take effect in turn."""
@@ -157,6 +182,6 @@ def batch_norm(
         raise BuildError(f"momentum must be a number from 0 to 1, not {momentum!r:.100}.")
     scale, offset = _scale_and_offset(features, epsilon, dtype)
     mean = Wanted("moving_mean", scale.shape, wide(scale.dtype), ops.zeros, trainable=False)
-    variance = attrs.evolve(mean, name="moving_variance", initializer=ops.ones)
+    variance = mean._replace(name="moving_variance", initializer=ops.ones)
     made = parameters("batch_norm", name, scale, offset, mean, variance)
     return made.map(lambda v: BatchNorm(v[0], v[1], float(epsilon), v[2], v[3], float(momentum)))

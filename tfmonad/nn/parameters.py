@@ -2,12 +2,9 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, TypeAlias
-
-import attrs
+from typing import Any, NamedTuple, TypeAlias
 
 from tfmonad import dtypes, ops
-from tfmonad.action import Action
 from tfmonad.build import Build, BuildDo, step
 from tfmonad.data import compatible
 from tfmonad.dtypes import DType, DTypeLike
@@ -45,23 +42,14 @@ def he_normal(
     return ops.random_normal(shape, stddev=math.sqrt(2 / math.prod(shape[:-1])), dtype=dtype)
 
 
-@attrs.frozen
-class Wanted:
+class Wanted(NamedTuple):
     """A variable that a layer asks for."""
 
     name: str
     shape: tuple[int, ...]
     dtype: DType[Any]
-    initializer: Initializer = attrs.field()
+    initializer: Initializer
     trainable: bool = True
-
-    @initializer.validator
-    def _is_a_function(self, _: Any, given: Any) -> None:
-        if not callable(given):
-            raise BuildError(
-                f"An initializer is a function of a shape and a dtype, not {given!r:.100}. For "
-                "given values, write lambda shape, dtype: values."
-            )
 
 
 def float_dtype(dtype: DTypeLike) -> DType[Any]:
@@ -76,6 +64,11 @@ def parameters(kind: str, name: str | None, *wanted: Wanted) -> Build[list[Param
     """Make a layer's variables in the name scope `name`, or the first free one for its `kind`."""
     if name is not None:
         check_name(name)
+    if not callable(given := wanted[0].initializer):
+        raise BuildError(
+            f"An initializer is a function of a shape and a dtype, not {given!r:.100}. "
+            "For given values, write lambda shape, dtype: values."
+        )
 
     def scope(draft: Draft) -> dict[str, Any]:
         with draft.at_top():
@@ -95,7 +88,7 @@ def _create(wanted: tuple[Wanted, ...], named: bool) -> BuildDo[list[Parameter]]
     made = []
     for each in wanted:
         start = each.initializer(each.shape, each.dtype)
-        start = convert((yield start) if isinstance(start, Action) else start, each.dtype)
+        start = convert((yield start) if isinstance(start, Build) else start, each.dtype)
         made.append((yield from _variable(each, start, named)))
     return made
 

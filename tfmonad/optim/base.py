@@ -13,7 +13,7 @@ from tfmonad.autodiff.cotangents import Cotangent, dense
 from tfmonad.data import compatible, is_static
 from tfmonad.dtypes import DType
 from tfmonad.errors import BuildError
-from tfmonad.graph.tensor import AnyTensor, Ref, Tensor, Term, apply, check_name
+from tfmonad.graph.tensor import AnyTensor, Tensor, Term, Variable, apply, check_name
 from tfmonad.optim.arithmetic import cast, working_dtype
 
 Count: TypeAlias = Callable[[], AnyTensor]
@@ -24,10 +24,10 @@ State: TypeAlias = Mapping[str, AnyTensor]
 class Entry(NamedTuple):
     """What one part sees of one variable."""
 
-    variable: Tensor[Ref, Any]
+    variable: Variable[Any]
     update: Cotangent
     slots: Mapping[str, Any]
-    """Coming in, the part's own variables. Going out, their new values, or `Rows` to add."""
+    """Coming in, the part's own variables. Going out, their new values, or the `Rows` that grew."""
 
     @property
     def dtype(self) -> DType[Any]:

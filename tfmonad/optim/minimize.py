@@ -184,18 +184,20 @@ def _as(update: Cotangent, dtype: dtypes.DType[Any]) -> Cotangent:
 
 def _fits_kernel(part: Part, entry: Entry) -> bool:
     """The kernels are for resource variables, and abort the process on a mix of dtypes."""
-    variable: Any = entry.variable
+    variable = entry.variable
     plain = variable.dtype in (dtypes.float32, dtypes.float64) and variable.handle.spec.held
     return bool(plain) and not (part.sparse and isinstance(entry.update, Rows))
 
 
 def _store(slot: Variable[Any], new: Cotangent) -> Term[Any]:
     if isinstance(new, Rows):
-        return apply("ResourceScatterAdd", slot, new.indices, new.values)
+        # An overwrite would let the padding of merged rows win. Adding increments would not
+        # depend on the read of the old rows, and XLA would copy the slot to keep those.
+        return apply("ResourceScatterMax", slot, new.indices, new.values)
     return apply("AssignVariableOp", slot, new)
 
 
-def _subtract(variable: Any, update: Cotangent) -> Term[Any]:
+def _subtract(variable: Variable[Any], update: Cotangent) -> Term[Any]:
     resource = variable.handle.spec.held
     if isinstance(update, Rows):
         op = "ResourceScatterSub" if resource else "ScatterSub"

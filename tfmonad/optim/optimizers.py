@@ -74,11 +74,14 @@ def adagrad(
     start += number("epsilon", epsilon, positive=not start)
 
     def transform(entry: Entry, count: Count) -> Entry:
-        update, slot = merged(entry.update), entry.slots["accumulator"]
+        # Complex numbers have no order, which storing rows needs.
+        update = dense(entry.update) if entry.dtype.is_complex else merged(entry.update)
+        slot = entry.slots["accumulator"]
         stored: Any
         if isinstance(update, Rows):
-            stored = update._replace(values=squared(update.values))
-            total = apply("ResourceGather", slot, update.indices, dtype=slot.dtype) + stored.values
+            old = apply("ResourceGather", slot, update.indices, dtype=slot.dtype)
+            total = old + squared(update.values)
+            stored = update._replace(values=total)
         else:
             stored = total = slot + squared(update)
         scale = apply("Rsqrt", total) * rate(count, entry.dtype)
