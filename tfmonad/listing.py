@@ -33,8 +33,9 @@ def built_state(action: Action[Any] | GraphState) -> GraphState:
 def show_array(array: Any) -> str:
     """All of a small array, with every digit that tells it apart; a digest of a large one."""
     if array.size > _LISTED_ELEMENTS:
-        strings = array.dtype == object
-        content = repr(array.tolist()).encode() if strings else array.tobytes()
+        # An imported constant may be one value, repeated more often than memory could hold.
+        stored = array if any(array.strides) else array.flat[:1]
+        content = repr(stored.tolist()).encode() if array.dtype == object else stored.tobytes()
         return f"<{array.size} values #{hashlib.blake2b(content, digest_size=6).hexdigest()}>"
     if array.ndim and array.size:
         return f"[{', '.join(show_array(array[i, ...]) for i in range(len(array)))}]"

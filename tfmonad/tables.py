@@ -61,9 +61,7 @@ def as_html(
         )
 
     body = "".join(f"<tr>{row('td', cells)}</tr>" for cells in rows)
-    table = (
-        f'<table style="table-layout:auto;margin-left:0"><thead><tr>{row("th", header)}</tr></thead>'
-        f"<tbody>{body}</tbody></table>"
-    )
+    parts = f"<thead><tr>{row('th', header)}</tr></thead><tbody>{body}</tbody>"
+    table = f'<table style="table-layout:auto;margin-left:0">{parts}</table>'
     # MathJax would otherwise typeset whatever stands between two dollar signs.
     return f'<div class="tex2jax_ignore mathjax_ignore">{table}<p>{html.escape(note)}</p></div>'

@@ -96,7 +96,7 @@ def test_a_large_graph_folds_by_scope_and_one_scope_can_be_opened():
     action = tm.placeholder(tm.float32, [5]).bind(lambda x: tm.fold(layer, x, range(30)))
     picture = tm.draw(action)
     assert ["layer7/", "100 nodes"] in labels(picture)
-    assert labels(picture, "cluster") == [["layer0/"]]
+    assert labels(tm.draw(action, max_nodes=80), "cluster") == [["layer0/"]]
     assert len(labels(tm.draw(action, scope="layer7", max_nodes=101))) == 101
     with pytest.raises(tm.BuildError, match="Did you mean 'layer7'"):
         tm.draw(action, scope="Layer7")
@@ -156,4 +156,5 @@ def test_the_bodies_of_a_loop_and_a_cond_are_boxes():
     picture = tm.draw(tm.while_loop(lambda n: n < 9, body, 0, name="loop"))
     boxes = {label for (label,) in labels(picture, "cluster")}
     assert boxes == {"loop/", "cond/", "body/", "choice/", "then/", "else/"}
-    assert ["Mul"] in labels(picture)
+    tips = [g.find(SVG + "title").text for g in groups(picture, "node") if "choice" in texts(g)]
+    assert "loop/body/choice/then/Mul:0, loop/body/choice/else/Add:0)" in tips[0]

@@ -46,7 +46,7 @@ def assert_close(actual: Any, expected: Any, rtol: float = 1e-5, atol: float = 1
 
 def _parts(x: Any) -> dict[Any, tuple[str, Any]]:
     """The subscript and the value of each part of a container."""
-    layout = nest._layout(type(x))
+    layout = nest._layout(x.__class__)
     if isinstance(layout, tuple):
         return {name: (f".{name}", getattr(x, name)) for name in layout}
     items = x.items() if isinstance(x, Mapping) else enumerate(x)

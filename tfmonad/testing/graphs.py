@@ -71,7 +71,7 @@ def assert_same_graph(actual: Any, expected: Any) -> None:
 
 
 def _marked(sign: str, line: str, node: Node | None) -> str:
-    where = source_line(node and node.origin)
+    where = source_line(node.origin if node else None)
     return f"{sign} {line}" + f"    # {where}" * bool(where)
 
 

@@ -4,6 +4,7 @@ The user's text enters only through `_text`, in HTML-like labels; all identifier
 """
 
 import html
+import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 
@@ -18,7 +19,7 @@ _DEVICE_COLOURS = ("#cfe5f7", "#fde0b8", "#cdebd3", "#f5d0e0", "#e0d8f5", "#f7f2
 _INK, _FAINT, _NEW = "#24292f", "#57606a", "#d1480f"
 _DEFAULTS = f"""
 graph [fontname=Helvetica fontsize=11 fontcolor="{_INK}" ranksep=0.2 nodesep=0.25 pad=0.1
-       labeljust=l newrank=true nslimit=20 nslimit1=20]
+       labeljust=l newrank=true]
 node [fontname=Helvetica fontsize=12 fontcolor="{_INK}" color="{_FAINT}" shape=box
       style="rounded,filled" fillcolor=white height=0.3 width=0.5 margin="0.1,0.05"]
 edge [fontname=Helvetica fontsize=10 fontcolor="#0a4f9e" color="{_FAINT}" arrowsize=0.7]
@@ -110,7 +111,7 @@ class Diagram:
 
     def _legend(self) -> str:
         rows = [
-            f'<tr><td bgcolor="{colour}" align="left">{_text(device, 60)}</td></tr>'
+            f'<tr><td bgcolor="{colour}" align="left">on {_text(device, 60)}</td></tr>'
             for device, colour in list(self._colours.items())[:20]
         ]
         return f'label=<<table border="0" cellpadding="3">{"".join(rows)}</table>>' if rows else ""
@@ -122,7 +123,7 @@ def _carried(node: Node, index: int) -> str:
 
 
 def _appearance(node: Node, name: str) -> str:
-    detail = "" if name.rstrip("0123456789").rstrip("_") == node.op else node.op
+    detail = "" if re.fullmatch(rf"{node.op}(_\d+)?", name) else node.op
     if node.op == "Const":
         value = node.attrs["value"]
         small = value.size <= 6

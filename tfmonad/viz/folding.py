@@ -10,6 +10,7 @@ from tfmonad.graph.node import Node
 
 _EDGES_PER_BOX = 3
 """Graphviz's time grows steeply with the edges, so a dense graph is folded further."""
+_MAX_DEPTH = 20
 
 
 @attrs.define(eq=False)
@@ -85,23 +86,24 @@ def _elided(parts: list[Box], room: int) -> list[Box]:
 
 def _outline(nodes: list[Node], budget: int) -> Box:
     """Open scopes from the outside in, the smaller first, for as long as they fit."""
-    root = Box(nodes)
-    room = budget - 1
+    root, shown = Box(nodes), 1
+    # A graph that must be folded anyway reads better as an overview than packed to the limit.
+    enough = budget if len(nodes) <= budget else budget // 2
     waiting, too_wide = deque([root]), list[Box]()
     while waiting or too_wide:
-        # What is too wide to open whole is shown in part, if the picture would be bare without.
-        partly = not waiting
-        box = too_wide.pop() if partly else waiting.popleft()
-        parts = _split(box)
-        if partly and (box is root or room > budget * 0.8):
-            parts = _elided(parts, room + 1)
-        # Scopes that hold only a scope cost no room, so their depth needs a limit of its own.
-        depth = box.scope.count("/")
-        if len(parts) - 1 <= room and depth <= 20:
-            room -= len(parts) - 1
+        # A scope that was too wide gets a second chance if the picture would be bare without it.
+        second = not waiting
+        if second and shown > max(1, budget // 5):
+            break
+        box = too_wide.pop() if second else waiting.popleft()
+        parts = _elided(_split(box), budget - shown + 1) if second else _split(box)
+        if box.scope.count("/") > _MAX_DEPTH:
+            continue
+        if second or shown + len(parts) - 1 <= enough:
+            shown += len(parts) - 1
             box.inside = parts
             waiting += sorted((part for part in parts if part.scope), key=lambda p: len(p.nodes))
-        elif not partly:
+        else:
             too_wide.append(box)
     return root
 

@@ -1,6 +1,6 @@
 """The nodes of a picture that no state lists: those behind bare tensors, and those in bodies."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable
 from operator import attrgetter
 from typing import Any
 
@@ -66,27 +66,41 @@ def _stand_ins(roots: list[Term[Any]]) -> list[Node]:
     return [outputs[id(term)].node for term in roots]
 
 
-def with_bodies(nodes: Iterable[Node]) -> Iterator[Node]:
-    """`nodes`, and after a cond or a loop, the nodes of its bodies in scopes of their own."""
-    for node in nodes:
-        yield node
-        for function in node.operation.functions:
-            if function.body is not None:
-                prefix = f"{node.name}/{listing.role(function)}/"
-                yield from with_bodies(_renamed(function.body, prefix))
-
-
-def _renamed(body: Body, prefix: str) -> list[Node]:
-    inner = body.subgraph.nodes
-    used = {x.key for node in inner for x in node.args} | {x.key for x in body.subgraph.outputs}
-    # Its other parameters are outer tensors, whose edges lead straight in.
-    own = [
-        x.node for x in body.params if x.node.op == "Placeholder" and x.node.body and x.key in used
-    ]
+def with_bodies(nodes: list[Node]) -> list[Node]:
+    """`nodes`, with the bodies of each cond or loop as scopes whose results lead to its node."""
+    if not any(node.operation.functions for node in nodes):
+        return nodes
+    shown: list[Node] = []
     copies: dict[int, Node] = {}
+    for node in nodes:
+        copies[id(node)] = _copy(node, node.name, lambda n: copies.get(id(n), n), shown)
+    return shown
+
+
+def _copy(node: Node, name: str, lookup: Callable[[Node], Node], shown: list[Node]) -> Node:
+    """Add `node` to `shown` as `name`, after its bodies. `lookup` finds its parents' copies."""
+    args: list[Output[Any]] = [Output(lookup(x.node), x.index) for x in node.args]
+    for function in node.operation.functions:
+        if function.body is not None:
+            args += _copy_body(function.body, f"{name}/{listing.role(function)}/", lookup, shown)
+    shown.append(node.changed(node.operation, tuple(args), tuple(map(lookup, node.control))))
+    shown[-1].name = name
+    return shown[-1]
+
+
+def _copy_body(
+    body: Body, prefix: str, outer: Callable[[Node], Node], shown: list[Node]
+) -> list[Output[Any]]:
+    """Add the nodes of `body` to `shown`. Gives the results that it computes itself."""
+    inner, results = body.subgraph.nodes, body.subgraph.outputs
+    used = {x.key for node in inner for x in node.args}
+    copies: dict[int, Node] = {}
+
+    def lookup(node: Node) -> Node:
+        return copies.get(node.serial) or outer(node)
+
+    # A parameter that is shown already is an outer tensor, whose edges lead straight in.
+    own = [x.node for x in body.params if x.key in used and outer(x.node) is x.node]
     for node in (*own, *inner):
-        args = tuple(Output(copies.get(x.node.serial, x.node), x.index) for x in node.args)
-        control = tuple(copies.get(parent.serial, parent) for parent in node.control)
-        copies[node.serial] = copy = node.changed(node.operation, args, control)
-        copy.name = prefix + node.name.rpartition("/")[2]
-    return list(copies.values())
+        copies[node.serial] = _copy(node, prefix + node.name.rpartition("/")[2], lookup, shown)
+    return [Output(copies[x.node.serial], x.index) for x in results if x.node.serial in copies]

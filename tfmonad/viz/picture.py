@@ -61,7 +61,7 @@ def draw(x: Any, *, scope: str | None = None, max_nodes: int = 60) -> Picture:
         nodes = list(listing.built_state(x).nodes.values())
     else:
         nodes = nodes_behind(x)
-    nodes = list(with_bodies(nodes))
+    nodes = with_bodies(nodes)
     if scope:
         nodes = _within(nodes, scope.rstrip("/"))
     diagram = Diagram(nodes, max_nodes)

@@ -42,7 +42,7 @@ class Step:
         names = [node.name for node in self.added[:_SHOWN_NODES]]
         changes = [", ".join(names) + _more(len(self.added) - len(names))] * bool(names)
         changes += self.registered[:_SHOWN_NODES]
-        changes[-1:] = [c + _more(len(self.registered) - _SHOWN_NODES) for c in changes[-1:]]
+        changes[-1] += _more(len(self.registered) - _SHOWN_NODES)
         return changes
 
     def __repr__(self) -> str:
@@ -106,8 +106,10 @@ class Steps(Sequence[Step]):
 
 
 def _account(step: Step) -> str:
-    changes = "".join(f"<br>+ {html.escape(change)}" for change in step._changes())
-    return f'<div style="min-width:18em;max-width:32em">{tables.code(step.line)}<br>{changes}</div>'
+    place, _, source = step.line.partition(": ")
+    lines = [f"<small>{html.escape(place)}</small>", tables.code(source), ""]
+    lines += [f"+ {html.escape(change)}" for change in step._changes()]
+    return f'<div style="min-width:18em;max-width:32em">{"<br>".join(lines)}</div>'
 
 
 def _image(svg: str) -> str:
