@@ -237,9 +237,9 @@ def __dir__() -> list[str]:
     return [*globals(), *SIGNATURES]
 
 
-Memory = ctypes.c_char * 2**60
+Memory: Any = ctypes.c_char * 2**60
 """One type for memory of any length: ctypes would otherwise make, and keep, a type per length."""
-_EVERYTHING: Any = Memory.from_address(0)
+_EVERYTHING = Memory.from_address(0)
 _NO_ELEMENTS = (c_int64 * 1)(0)
 
 

@@ -41,7 +41,7 @@ def read_records(path: system.Path, compression: str | None = None) -> Iterator[
 def _read(path: str, compression: str | None) -> Iterator[bytes]:
     offset, start = 0, b""
     try:
-        with open(path, "rb", _BUFFER) as file:
+        with io.BufferedReader(io.FileIO(path), _BUFFER) as file:
             start = file.peek()[: HEADER.size]
             read, size = file.read, os.fstat(file.fileno()).st_size
             sized = compression is None and size > 0

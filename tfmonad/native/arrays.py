@@ -16,7 +16,7 @@ SMALL = 1 << 16
 """Up to this many bytes, copying costs less than any bookkeeping that would avoid it."""
 
 
-class _Owner(Memory):  # type: ignore[misc,valid-type]
+class _Owner(Memory):  # type: ignore[misc]
     """A tensor's memory, which frees the tensor once no array views it."""
 
     handle: ffi.Tensor

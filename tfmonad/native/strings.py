@@ -117,7 +117,7 @@ def _terminated(address: int, count: int) -> list[bytes] | None:
         starts, lengths = np.where(large, words[:, 2], starts), np.where(large, first, lengths)
     lengths >>= 2
     # ctypes reads each up to its first NUL, which is too early if it holds one.
-    pointers: Any = _Pointers.from_address(ctypes.addressof(ctypes.c_char.from_buffer(starts)))
+    pointers: Any = _Pointers.from_address(ctypes.addressof(ctypes.c_char.from_buffer(starts.data)))
     items: list[bytes] = pointers[:count]
     if sum(map(len, items)) != lengths.sum():
         return list(map(ffi.read, starts.tolist(), lengths.tolist()))

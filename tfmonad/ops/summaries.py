@@ -168,6 +168,6 @@ def merge_all_summaries(scope: str | None = None, name: str | None = None) -> Bu
             hint = suggest(scope, sorted(scopes))
             raise BuildError(f"No summary was made under the name scope {scope!r}.{hint}")
         _check_tags(summaries)
-        return draft.lower(apply("MergeSummary", summaries or [b""], name=name))
+        return draft.lower(apply("MergeSummary", summaries or (b"",), name=name))
 
     return step(merge)
