@@ -177,6 +177,13 @@ def test_dropout_drops_afresh_and_its_gradient_uses_the_same_draw(tf_session, dt
     )
 
 
+def test_dropout_compiles_and_draws_afresh_in_a_loop():
+    many = nn.dropout(ops.ones([100]), 0.5).bind(lambda y: tm.run_many(y, times=2, jit=True))
+    first, second = tm.run_session(tm.with_seed(0, many))
+    assert set(first) == {0, 2}
+    assert (first != second).any()
+
+
 def test_dropout_takes_a_tensor_rate_and_a_noise_shape():
     y = tm.evaluate(
         tm.with_seed(0, nn.dropout(ops.ones([50, 3]), ops.constant(0.5), True, [50, 1]))

@@ -7,8 +7,10 @@ import numpy as np
 from tfmonad import dtypes
 from tfmonad.data import compatible
 from tfmonad.errors import BuildError
-from tfmonad.graph.tensor import AnyTensor, Tensor, TensorLike, apply, convert, convert_together
-from tfmonad.nn.operands import cast, floats, named, size, wide
+from tfmonad.graph.tensor import AnyTensor, Tensor, TensorLike, apply, convert
+from tfmonad.nn.operands import floats, wide
+from tfmonad.ops.arguments import named, size_of
+from tfmonad.ops.array import cast
 
 
 def attention(
@@ -35,12 +37,12 @@ def attention(
     q, k, v = (cast(x, dtype) for x in (q, k, v))
     factor: Any = scale
     if scale is None:
-        depth = size(q, -1)
+        depth = size_of(q, -1)
         factor = (cast(depth, dtype) if isinstance(depth, Tensor) else max(depth, 1)) ** -0.5
     scores = apply("BatchMatMulV2", q * factor, k, adj_y=True)
     visible = None if mask is None else _checked_mask(mask, scores)
     if causal:
-        queries, keys = (apply("Range", 0, size(x, -2), 1) for x in (q, k))
+        queries, keys = (apply("Range", 0, size_of(x, -2), 1) for x in (q, k))
         earlier = apply("ExpandDims", queries, 1) >= keys
         visible = earlier if visible is None else visible & earlier
     if visible is not None:
@@ -53,15 +55,16 @@ def attention(
 
 
 def _operands(*qkv: TensorLike) -> list[AnyTensor]:
-    tensors = convert_together(*qkv)
-    q, k, v = (floats("attention: q, k and v", x, tensors[0].dtype) for x in tensors)
+    what = "attention: q, k and v"
+    dtype = floats(what, next((x for x in qkv if isinstance(x, Tensor)), qkv[0])).dtype
+    q, k, v = tensors = [floats(what, x, dtype) for x in qkv]
     shapes = [(None, None) if x.shape is None else x.shape[-2:] for x in tensors]
     if min(map(len, shapes)) < 2 or not compatible(shapes[1], (shapes[2][0], shapes[0][1])):
         raise BuildError(
             "attention takes q [..., queries, depth], k [..., keys, depth] and v [..., keys, any], "
             f"not {q.spec}, {k.spec} and {v.spec}."
         )
-    return [q, k, v]
+    return tensors
 
 
 def _checked_mask(mask: TensorLike, scores: AnyTensor) -> AnyTensor:

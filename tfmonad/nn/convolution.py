@@ -11,8 +11,10 @@ from tfmonad import dtypes
 from tfmonad.data import compatible
 from tfmonad.errors import BuildError
 from tfmonad.graph.tensor import AnyTensor, Tensor, TensorLike, apply, convert_together
-from tfmonad.nn.operands import cast, named, positive, size
+from tfmonad.nn.operands import positive
 from tfmonad.nn.windows import Layout, Padding
+from tfmonad.ops.arguments import named, size_of
+from tfmonad.ops.array import cast
 
 Kernel = Callable[[AnyTensor, AnyTensor, list[int], str], AnyTensor]
 
@@ -69,9 +71,9 @@ def _dilated(
     """
     paddings, crops = [], []
     for axis, (step, rate) in enumerate(zip(steps, rates, strict=True)):
-        length, before, after = size(x, axis + 1), 0, 0
+        length, before, after = size_of(x, axis + 1), 0, 0
         if pads == "SAME":
-            total = (size(w, axis) - 1) * rate - ((length - 1) % step if step > 1 else 0)
+            total = (size_of(w, axis) - 1) * rate - ((length - 1) % step if step > 1 else 0)
             total = apply("Maximum", total, 0) if isinstance(total, Tensor) else max(total, 0)
             before, after = total // 2, total - total // 2
         elif not isinstance(pads, str):
@@ -205,7 +207,7 @@ def _output_sizes(shape: Any, x: AnyTensor) -> list[Any]:
         raise BuildError(f"conv2d_transpose: output_shape must have 4 sizes, not {shape!r:.100}.")
     batch, *rest = shape
     if not isinstance(batch, Tensor) and batch in (None, -1):
-        batch = size(x, 0)
+        batch = size_of(x, 0)
     return [n if isinstance(n, Tensor) else positive("Each size", n) for n in (batch, *rest)]
 
 
@@ -213,7 +215,7 @@ def _with_holes(w: AnyTensor, rates: list[int]) -> AnyTensor:
     """2D filters with ``rate - 1`` zeros between neighbours."""
     if max(rates) == 1:
         return w
-    height, width, *channels = (size(w, axis) for axis in range(4))
+    height, width, *channels = (size_of(w, axis) for axis in range(4))
     down, across = rates
     spread = apply("Reshape", w, [height, 1, width, 1, -1])
     spread = apply("Pad", spread, [(0, 0), (0, down - 1), (0, 0), (0, across - 1), (0, 0)])

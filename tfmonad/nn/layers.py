@@ -16,7 +16,7 @@ from tfmonad.graph.tensor import AnyTensor, TensorLike, apply
 from tfmonad.nest import STATIC
 from tfmonad.nn.convolution import KERNELS, convolve
 from tfmonad.nn.lookup import embedding_lookup
-from tfmonad.nn.operands import as_matrix, from_matrix, positive, size
+from tfmonad.nn.operands import as_matrix, from_matrix, positive
 from tfmonad.nn.parameters import (
     Initializer,
     Parameter,
@@ -28,6 +28,7 @@ from tfmonad.nn.parameters import (
     parameters,
 )
 from tfmonad.nn.windows import Layout
+from tfmonad.ops.arguments import size_of
 
 Activation: TypeAlias = Callable[[AnyTensor], AnyTensor] | None
 
@@ -85,7 +86,7 @@ class Dense(_Affine):
         x = input_of(self, x, self.kernel)
         # One large product is faster than a batch of small ones, and so is its gradient.
         rows = self._biased(apply("MatMul", as_matrix(x), self.kernel))
-        return self._activated(from_matrix(rows, x, size(self.kernel, 1)))
+        return self._activated(from_matrix(rows, x, size_of(self.kernel, 1)))
 
 
 def dense(

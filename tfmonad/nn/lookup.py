@@ -14,7 +14,9 @@ from tfmonad.graph.tensor import (
     convert_together,
     holds_tensor,
 )
-from tfmonad.nn.operands import cast, integers, size
+from tfmonad.nn.operands import integers
+from tfmonad.ops.arguments import size_of
+from tfmonad.ops.array import cast
 
 
 def embedding_lookup(
@@ -34,7 +36,7 @@ def embedding_lookup(
         return take(first, ids, 0, name)
     flat = ids if ids.ndim == 1 else apply("Reshape", ids, [-1])
     homes = cast(flat % count, dtypes.int32)
-    places = apply("Range", 0, size(flat, 0), 1)
+    places = apply("Range", 0, size_of(flat, 0), 1)
     rows = apply("DynamicPartition", flat // count, homes, num_partitions=count)
     found = [take(shard, some, 0) for shard, some in zip(shards, rows, strict=True)]
     joined = apply(

@@ -4,7 +4,9 @@ from tfmonad import ops
 from tfmonad.data import compatible, is_static
 from tfmonad.errors import BuildError
 from tfmonad.graph.tensor import AnyTensor, Tensor, TensorLike, apply
-from tfmonad.nn.operands import as_matrix, cast, floats, from_matrix, integers, named, wide
+from tfmonad.nn.operands import as_matrix, floats, from_matrix, integers, wide
+from tfmonad.ops.arguments import named
+from tfmonad.ops.array import cast
 
 
 def _alike(what: str, labels: TensorLike, logits: TensorLike) -> tuple[AnyTensor, AnyTensor]:

@@ -8,8 +8,10 @@ from tfmonad.build import Build, render
 from tfmonad.data import compatible, is_static
 from tfmonad.errors import BuildError
 from tfmonad.graph.tensor import AnyTensor, Tensor, TensorLike, Value, apply
-from tfmonad.nn.operands import cast, flag, floats, named
-from tfmonad.ops.streams import draw
+from tfmonad.nn.operands import flag, floats
+from tfmonad.ops.arguments import named
+from tfmonad.ops.array import cast
+from tfmonad.ops.random import random_uniform
 
 
 def dropout(
@@ -36,12 +38,8 @@ def dropout(
         shape = tensor.shape if is_static(tensor.shape) else apply("Shape", tensor)
     gain = 1 / (1 - chance)
     scaled = tensor * (cast(gain, tensor.dtype) if isinstance(gain, Tensor) else gain)
-
-    def sample(seed: AnyTensor) -> AnyTensor:
-        noise = apply("StatelessRandomUniform", shape, seed, dtype=dtypes.float32)
-        return apply("SelectV2", noise >= chance, scaled, 0.0, name=name)
-
-    return draw(sample)
+    uniform = random_uniform(shape, dtype=dtypes.float32)
+    return uniform.bind(lambda u: render(apply("SelectV2", u >= chance, scaled, 0.0, name=name)))
 
 
 def _checked(rate: Any) -> Any:

@@ -15,8 +15,10 @@ from tfmonad.errors import BuildError
 from tfmonad.graph.draft import Draft
 from tfmonad.graph.tensor import AnyTensor, Output, Tensor, TensorLike, Term, Value, apply, convert
 from tfmonad.nest import STATIC
-from tfmonad.nn.operands import cast, flag, positive, size, wide
+from tfmonad.nn.operands import flag, positive, wide
 from tfmonad.nn.parameters import Parameter, Wanted, describe, float_dtype, input_of, parameters
+from tfmonad.ops.arguments import size_of
+from tfmonad.ops.array import cast
 
 
 @attrs.frozen(repr=False)
@@ -138,7 +140,7 @@ class BatchNorm(_Norm):
 
     def _fused(self, x: AnyTensor) -> tuple[AnyTensor, AnyTensor, AnyTensor]:
         """The same for training, by a kernel that is about three times as fast."""
-        features, unused = size(self.scale, 0), np.zeros(0, np.float32)
+        features, unused = size_of(self.scale, 0), np.zeros(0, np.float32)
         images = x if x.ndim == 4 else apply("Reshape", x, [-1, 1, 1, features])
         affine = cast(self.scale, x.dtype), cast(self.offset, x.dtype)
         y, mean, unbiased, *_ = apply(
@@ -154,7 +156,7 @@ class BatchNorm(_Norm):
         kept = _either(active, convert(self.momentum, moving.dtype), 1.0)
         added = _either(active, batch * (1 - self.momentum), 0.0)
         return [
-            apply("ResourceScatterMul", moving, np.arange(size(moving, 0)), kept),
+            apply("ResourceScatterMul", moving, np.arange(size_of(moving, 0)), kept),
             apply("AssignAddVariableOp", moving, added),
         ]
 

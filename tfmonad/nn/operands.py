@@ -11,13 +11,13 @@ from tfmonad.data import compatible
 from tfmonad.dtypes import DType
 from tfmonad.errors import BuildError
 from tfmonad.graph.tensor import AnyTensor, Tensor, apply, convert
+from tfmonad.ops.arguments import inexact, size_of
+from tfmonad.ops.array import cast
 
 
 def floats(what: str, x: Any, dtype: DType[Any] | None = None) -> AnyTensor:
     """`x` as a tensor of floats. Data takes `dtype`, and a tensor must have it."""
-    tensor = convert(x, dtype)
-    if not isinstance(x, Tensor) and tensor.dtype.is_integer:
-        tensor = convert(x, dtypes.float32)
+    tensor = inexact(x) if dtype is None else convert(x, dtype)
     if not tensor.dtype.is_floating or (dtype is not None and tensor.dtype is not dtype):
         raise BuildError(f"{what} must be {dtype or 'floats'}, not {tensor.spec}. Use ops.cast.")
     return tensor
@@ -54,30 +54,14 @@ def flag(training: Any) -> bool | AnyTensor:
     )
 
 
-def cast(x: AnyTensor, dtype: DType[Any]) -> AnyTensor:
-    """`x` as `dtype`, with no node if it is that already."""
-    return x if x.dtype is dtype else apply("Cast", x, DstT=dtype)
-
-
 def wide(dtype: DType[Any]) -> DType[Any]:
     """The dtype for sums and exponentials of `dtype`, which half precision would spoil."""
     return dtype if dtype is dtypes.float64 else dtypes.float32
 
 
-def named(x: AnyTensor, name: str | None) -> AnyTensor:
-    """The result of several ops, under the user's `name`."""
-    return x if name is None else apply("Identity", x, name=name)
-
-
-def size(x: AnyTensor, axis: int) -> Any:
-    """One size of `x`: an int if it is known, and else a tensor."""
-    known = None if x.shape is None else x.shape[axis]
-    return apply("Shape", x)[axis] if known is None else known
-
-
 def as_matrix(x: AnyTensor) -> AnyTensor:
     """`x` with all axes but the last as one."""
-    return x if x.ndim == 2 else apply("Reshape", x, [-1, size(x, -1)])
+    return x if x.ndim == 2 else apply("Reshape", x, [-1, size_of(x, -1)])
 
 
 def from_matrix(rows: AnyTensor, like: AnyTensor, *last: int) -> AnyTensor:
@@ -87,4 +71,4 @@ def from_matrix(rows: AnyTensor, like: AnyTensor, *last: int) -> AnyTensor:
     if like.ndim is None:
         leading = apply("Shape", like)[:-1]
         return apply("Reshape", rows, apply("ConcatV2", [leading, last], 0) if last else leading)
-    return apply("Reshape", rows, [*(size(like, i) for i in range(like.ndim - 1)), *last])
+    return apply("Reshape", rows, [*(size_of(like, i) for i in range(like.ndim - 1)), *last])

@@ -4,8 +4,9 @@ import math
 from typing import Any
 
 from tfmonad.graph.tensor import AnyTensor, TensorLike, apply
-from tfmonad.nn.operands import floats, named
+from tfmonad.nn.operands import floats
 from tfmonad.nn.windows import Layout
+from tfmonad.ops.arguments import named
 
 
 def _pool(op: str, layout: Layout, x: Any, ksize: Any, strides: Any, padding: Any) -> AnyTensor:
@@ -28,8 +29,8 @@ def max_pool2d(
 ) -> AnyTensor:
     """The largest element of each window. By default the windows lie side by side.
 
-    >>> tm.evaluate(nn.max_pool2d(np.arange(4).reshape(1, 2, 2, 1), 2)).ravel()
-    array([3.], dtype=float32)
+    >>> tm.evaluate(nn.max_pool2d(np.arange(4.0).reshape(1, 2, 2, 1), 2)).ravel()
+    array([3.])
     """
     layout = Layout.of("max_pool2d", 2, data_format)
     return named(_pool("MaxPool", layout, x, ksize, strides, padding), name)
@@ -45,8 +46,8 @@ def avg_pool2d(
 ) -> AnyTensor:
     """The mean of each window. Padding does not count towards it.
 
-    >>> tm.evaluate(nn.avg_pool2d(np.arange(4).reshape(1, 2, 2, 1), 2)).ravel()
-    array([1.5], dtype=float32)
+    >>> tm.evaluate(nn.avg_pool2d(np.arange(4.0).reshape(1, 2, 2, 1), 2)).ravel()
+    array([1.5])
     """
     layout = Layout.of("avg_pool2d", 2, data_format)
     return named(_pool("AvgPool", layout, x, ksize, strides, padding), name)

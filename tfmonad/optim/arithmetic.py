@@ -17,11 +17,6 @@ def working_dtype(dtype: DType[Any]) -> DType[Any]:
     return dtypes.float32 if dtype.dtype.itemsize < 4 else dtype
 
 
-def cast(x: AnyTensor, dtype: DType[Any]) -> AnyTensor:
-    """`x` as `dtype`, with no node if it is that already."""
-    return x if x.dtype is dtype else apply("Cast", x, DstT=dtype)
-
-
 def squared(x: AnyTensor) -> AnyTensor:
     """The squared magnitude of each element, in the dtype of `x`."""
     return x * apply("Conj", x) if x.dtype.is_complex else apply("Square", x)

@@ -14,7 +14,8 @@ from tfmonad.data import compatible, is_static
 from tfmonad.dtypes import DType
 from tfmonad.errors import BuildError
 from tfmonad.graph.tensor import AnyTensor, Tensor, Term, Variable, apply, check_name
-from tfmonad.optim.arithmetic import cast, working_dtype
+from tfmonad.ops.array import cast
+from tfmonad.optim.arithmetic import working_dtype
 
 Count: TypeAlias = Callable[[], AnyTensor]
 """Gives the number of updates so far. A step that never asks for it does not keep it."""

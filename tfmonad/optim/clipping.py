@@ -7,7 +7,8 @@ from tfmonad import dtypes
 from tfmonad.autodiff.cotangents import dense
 from tfmonad.errors import BuildError
 from tfmonad.graph.tensor import AnyTensor, apply
-from tfmonad.optim.arithmetic import cast, map_values, merged, values_of
+from tfmonad.ops.array import cast
+from tfmonad.optim.arithmetic import map_values, merged, values_of
 from tfmonad.optim.base import Count, Entry, Optimizer, Part, entrywise
 from tfmonad.optim.schedules import Scalar, in_dtype, number, scalar
 

@@ -24,8 +24,9 @@ from tfmonad.graph.tensor import (
     check_name,
     convert,
 )
+from tfmonad.ops.array import cast
 from tfmonad.ops.variables import new_variable
-from tfmonad.optim.arithmetic import cast, map_values, working_dtype
+from tfmonad.optim.arithmetic import map_values, working_dtype
 from tfmonad.optim.base import Entry, Optimizer, Part, require_optimizer
 
 

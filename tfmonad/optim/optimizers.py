@@ -9,7 +9,8 @@ from typing import Any
 
 from tfmonad.autodiff.cotangents import Rows, dense
 from tfmonad.graph.tensor import AnyTensor, Ref, Tensor, Term, apply
-from tfmonad.optim.arithmetic import cast, map_values, merged, squared
+from tfmonad.ops.array import cast
+from tfmonad.optim.arithmetic import map_values, merged, squared
 from tfmonad.optim.base import Count, Entry, Optimizer, entrywise
 from tfmonad.optim.schedules import Rate, as_rate, number
 

@@ -10,7 +10,7 @@ from tfmonad.data import compatible
 from tfmonad.dtypes import DType
 from tfmonad.errors import BuildError
 from tfmonad.graph.tensor import AnyTensor, Tensor, TensorLike, apply, convert
-from tfmonad.optim.arithmetic import cast
+from tfmonad.ops.array import cast
 
 Scalar: TypeAlias = float | AnyTensor
 Schedule: TypeAlias = Callable[[TensorLike], AnyTensor]
