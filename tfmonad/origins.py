@@ -9,13 +9,14 @@ import warnings
 from sys import _getframe
 from types import CodeType, FrameType
 
+import numpy
 import returns
 
 Origin = tuple[CodeType, int]
 """A code object and an offset in it. The line is only worked out when it is shown."""
 
 _PACKAGE = os.path.dirname(__file__) + os.sep
-_LIBRARIES = (_PACKAGE, os.path.dirname(returns.__file__) + os.sep)
+_LIBRARIES = (_PACKAGE, *(os.path.dirname(str(m.__file__)) + os.sep for m in (returns, numpy)))
 # Code that these files call runs on behalf of an action, whose own origin is the better answer.
 _DRIVERS = frozenset({_PACKAGE + "interpreter.py", _PACKAGE + os.path.join("autodiff", "sweep.py")})
 _DELEGATION = frozenset(
@@ -76,6 +77,11 @@ def following(origin: Origin) -> tuple[str, ...]:
     if names[:1] == ["GET_YIELD_FROM_ITER"]:
         names[1:] = [name for name in names[1:9] if name not in _DELEGATION]
     return tuple(names[:2])
+
+
+def is_yield_from(origin: Origin | None) -> bool:
+    """Whether the user's code at `origin` is starting a ``yield from``."""
+    return origin is not None and dis.opname[origin[0].co_code[origin[1]]] == "GET_YIELD_FROM_ITER"
 
 
 def warn(message: str, origin: Origin) -> None:

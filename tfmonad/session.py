@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import weakref
 from collections.abc import Callable, Generator
-from typing import Any, ParamSpec, Self, TypeAlias, TypeVar, overload
+from typing import Any, ParamSpec, Self, TypeAlias, TypeVar
 
 from returns.interfaces.container import Container1
 from returns.io import IO, IOFailure, IOResult, IOSuccess
@@ -25,7 +25,6 @@ from tfmonad.execution.feeds import Feeds
 from tfmonad.execution.live import Context, Live
 from tfmonad.execution.options import Options
 from tfmonad.graph.draft import Draft
-from tfmonad.graph.node import ControlNode
 from tfmonad.graph.state import GraphState
 from tfmonad.interpreter import interpret
 
@@ -198,10 +197,6 @@ def _unwrap(container: Any) -> Any:
 # --- Running the graph ---
 
 
-@overload
-def run(fetches: ControlNode, feeds: Feeds = None, *, jit: bool = False) -> Session[None]: ...
-@overload
-def run(fetches: Any, feeds: Feeds = None, *, jit: bool = False) -> Session[Any]: ...
 def run(fetches: Any, feeds: Feeds = None, *, jit: bool = False) -> Session[Any]:
     """Compute a nest of tensors, control nodes and names, and give the same nest of results.
 

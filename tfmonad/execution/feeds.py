@@ -1,7 +1,7 @@
 """Feeds: the data for a run, checked against the tensors that it stands in for."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Protocol
 
 import attrs
 import numpy as np
@@ -28,7 +28,20 @@ class Feed:
     data: Any
 
 
-Feeds = Mapping[Any, Any] | Sequence[Feed] | Feed | None
+class _FeedDict(Protocol):
+    """A dict of feeds in a variable, whose keys have one dtype. `Mapping` would refuse it."""
+
+    def items(self) -> Iterable[tuple[Tensor[Value, Any] | str, Any]]: ...
+
+
+class _MixedFeedDict(Protocol):
+    """The same with keys of several dtypes, which mypy takes for ``object``."""
+
+    def __getitem__(self, key: object, /) -> Any: ...
+
+
+_Keyed = Mapping[Tensor[Value, Any] | str, Any] | _FeedDict | _MixedFeedDict
+Feeds = _Keyed | Sequence[Feed] | Feed | None
 
 
 def feed(tensor: Tensor[Value, Any] | str, data: Any) -> Feed:
@@ -50,8 +63,9 @@ def as_pairs(feeds: Any) -> list[tuple[Any, Any]]:
         return list(feeds.items())
     items = [feeds] if isinstance(feeds, Feed) else feeds
     if not isinstance(items, list | tuple) or not all(isinstance(item, Feed) for item in items):
+        hint = " To fetch several tensors, write tm.run((a, b))." * isinstance(feeds, Tensor)
         raise BuildError(
-            f"Feeds are a dict {{tensor: data}} or a list of tm.feed(...), not {feeds!r:.100}."
+            f"Feeds are a dict {{tensor: data}} or a list of tm.feed(...), not {feeds!r:.100}.{hint}"
         )
     return [(item.tensor, item.data) for item in items]
 

@@ -92,6 +92,7 @@ class Program:
         )
         self._cancellable = self._blocks and not compiled
         self._gate = gates.gate_for(runtime, self.nodes, names, feeds) if self._blocks else None
+        self._light = self._blocks and not runtime.remote and gates.suits_one_thread(self.nodes)
         self._compiled = compiled
         self._predictable: bool | None = False if self._blocks else None
         self._lanes: list[_Lane] = []
@@ -131,7 +132,8 @@ class Program:
         if self._gate is not None:
             timeout = self._gate.wait(feeds, timeout)
         short = size in self._direct_sizes
-        mode = run_options(not self._blocks and not short and self._runs < 3, metadata is not None)
+        inline = self._light or (not self._blocks and not short and self._runs < 3)
+        mode = run_options(inline, metadata is not None)
         if timeout is None:
             direct = short or threading.current_thread() is not threading.main_thread()
         else:

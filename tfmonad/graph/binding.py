@@ -124,7 +124,8 @@ def _constant(info: OpInfo, arg: Arg, x: Any, dtype: DType[Any] | None) -> Opera
         array = to_array(x, dtype)
         return operation.constant(array, dtype or dtypes.as_dtype(array.dtype))
     except BuildError as error:
-        raise type(error)(f"{info.name}, argument {arg.name}: {error.message}") from None
+        hint = " Convert the tensor with ops.cast." * error.message.endswith("its fraction.")
+        raise type(error)(f"{info.name}, argument {arg.name}: {error.message}{hint}") from None
 
 
 def _checked(

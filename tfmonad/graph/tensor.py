@@ -211,10 +211,15 @@ class Tensor(Generic[K_co, D]):
         return index(self, key)
 
     def __iter__(self) -> Iterator[Tensor[Expr, D]]:
+        if origins.is_yield_from(here()):
+            raise BuildError(
+                f"Drop this `yield from`: a tensor is not an action. To add {self!r} to the "
+                "graph, use tm.render; for its value, tm.run."
+            )
         if not self.shape or self.shape[0] is None:
             raise BuildError(
                 f"Cannot iterate over {self!r}: it has no first axis of known size. Loop over rows "
-                "with tm.scan. If this is a `yield from`, drop it: a tensor is not an action."
+                "with tm.scan."
             )
         return (self[i] for i in range(self.shape[0]))
 
@@ -240,8 +245,17 @@ class Tensor(Generic[K_co, D]):
         return self
 
 
-for _conversion in ("__float__", "__int__"):
-    setattr(Tensor, _conversion, Tensor.__array__)
+def _no_method(tensor: AnyTensor, op: str, *_: Any, **__: Any) -> NoReturn:
+    raise BuildError(f"{tensor!r} is not an array, and has none of its methods. Use ops.{op}.")
+
+
+# What NumPy and eager TensorFlow lead people to try. Type checkers do not see these.
+for _name in ("__float__", "__int__", "numpy", "eval", "item", "tolist"):
+    setattr(Tensor, _name, Tensor.__array__)
+for _name in ("sum", "mean", "max", "min", "prod", "any", "all"):
+    setattr(Tensor, _name, functools.partialmethod(_no_method, f"reduce_{_name}"))
+for _name in ("reshape", "transpose", "squeeze", "argmax", "argmin", "astype"):
+    setattr(Tensor, _name, functools.partialmethod(_no_method, _name.replace("astype", "cast")))
 
 AnyTensor: TypeAlias = Tensor[Expr, Any]
 TensorLike: TypeAlias = Tensor[Expr, Any] | Data

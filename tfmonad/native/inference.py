@@ -13,6 +13,8 @@ from tfmonad.ffi import checked, lib
 from tfmonad.native import literals, registry
 from tfmonad.native.specs import IMMUTABLE, REF, Spec, spec
 
+_PRODUCT = " A product needs the shapes [n, k] and [k, m]: see ops.transpose and ops.reshape."
+
 
 def infer(op: str, wire: bytes, inputs: tuple[Spec, ...]) -> tuple[Spec, ...]:
     """The output specs of a node, given its serialized op and attributes and its inputs' specs."""
@@ -24,7 +26,8 @@ def infer(op: str, wire: bytes, inputs: tuple[Spec, ...]) -> tuple[Spec, ...]:
     ):
         outputs = _ask(wire, inputs)
     if isinstance(outputs, str):
-        raise errors.BuildError(f"{op}({', '.join(map(repr, inputs))}): {outputs}.")
+        hint = _PRODUCT * ("MatMul" in op and outputs.startswith("Dimensions must be equal"))
+        raise errors.BuildError(f"{op}({', '.join(map(repr, inputs))}): {outputs}.{hint}")
     return outputs
 
 

@@ -31,9 +31,21 @@ def _as_constant(x: Any, name: str | None) -> AnyTensor:
     return term
 
 
+@overload
+def constant(
+    value: bool | np.generic, *, shape: Any = None, name: str | None = None
+) -> AnyTensor: ...
+@overload
+def constant(value: int, *, shape: Any = None, name: str | None = None) -> Result[np.int32]: ...
+@overload
+def constant(value: float, *, shape: Any = None, name: str | None = None) -> Result[np.float32]: ...
+@overload
 def constant(
     value: Any, dtype: DTypeOf[T] | None = None, shape: Any = None, name: str | None = None
-) -> Result[T]:
+) -> Result[T]: ...
+def constant(
+    value: Any, dtype: DTypeLike | None = None, shape: Any = None, name: str | None = None
+) -> AnyTensor:
     """A snapshot of Python or NumPy data. With `shape`, it is reshaped; a scalar is repeated.
 
     >>> ops.constant([1, 2]), ops.constant(1, tm.float64, shape=[2, 2])
