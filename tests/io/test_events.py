@@ -1,3 +1,5 @@
+import subprocess
+import sys
 import threading
 
 import numpy as np
@@ -108,3 +110,23 @@ def test_a_bad_folder_or_writer_is_named(tmp_path):
         tm.run_session(tm.event_writer(tmp_path / "file"))
     with pytest.raises(tm.BuildError, match="yield from"):
         tm.log_graph(tm.event_writer(tmp_path))
+
+
+FULL_DISK = """
+import resource, sys
+import tfmonad as tm
+
+with tm.open_session() as session:
+    writer = session.perform(tm.event_writer(sys.argv[1]))
+    resource.setrlimit(resource.RLIMIT_FSIZE, (500, 500))
+    for step, data in enumerate([{"loss": 1}, {"long" * 200: 2}, {"loss": 3}]):
+        outcome = session.perform(tm.attempt(tm.log_summary(writer, step, data)))
+        print(outcome.alt(type))
+"""
+
+
+def test_an_event_that_does_not_fit_on_the_disk_hides_no_later_one(tmp_path):
+    command = [sys.executable, "-B", "-c", FULL_DISK, tmp_path]
+    child = subprocess.run(command, capture_output=True, text=True, timeout=60, check=True)
+    assert "ResourceExhausted" in child.stdout.splitlines()[1]
+    assert points(tmp_path) == [(0, 1), (2, 3)]

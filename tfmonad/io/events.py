@@ -2,6 +2,7 @@
 
 import operator
 import os
+import threading
 import time
 from collections.abc import Mapping
 from contextlib import suppress
@@ -19,6 +20,8 @@ from tfmonad.graph.tensor import Tensor
 from tfmonad.io import framing, system
 from tfmonad.session import Session, effect
 
+_PLAIN = (float, np.floating)
+
 
 class EventWriter:
     """One event file. Each event is handed to the system as it is logged, so a crash loses none.
@@ -32,19 +35,21 @@ class EventWriter:
         seconds, nanoseconds = divmod(time.time_ns(), 10**9)
         name = f"events.out.tfevents.{seconds:010}.{nanoseconds:09}.{os.urandom(4).hex()}"
         self.path = os.path.join(logdir, name)
+        self._lock = threading.Lock()
         try:
             os.makedirs(logdir, exist_ok=True)
-            self._file = open(self.path, "xb")  # noqa: SIM115
+            self._file = open(self.path, "xb", buffering=0)  # noqa: SIM115
         except OSError as error:
             raise system.failure("log to the folder", logdir, error) from None
 
     def write(self, event: Any) -> None:
         """Append an ``Event`` message, with the present time."""
         event.wall_time = time.time()
+        record = b"".join(framing.frame(event.SerializeToString()))
         try:
-            # One call, which the file's own lock keeps apart from those of other threads.
-            self._file.write(b"".join(framing.frame(event.SerializeToString())))
-            self._file.flush()
+            with self._lock:
+                if (written := self._file.write(record)) < len(record):
+                    self._complete(record, written)
         except OSError as error:
             raise system.failure("write", self.path, error) from None
         except ValueError:
@@ -53,10 +58,19 @@ class EventWriter:
                 "another with tm.event_writer."
             ) from None
 
+    def _complete(self, record: bytes, written: int) -> None:
+        """Write the rest, or take the start back: half a record would hide all later ones."""
+        start = self._file.tell() - written
+        try:
+            while written < len(record):
+                written += self._file.write(record[written:])
+        except BaseException:
+            self._file.truncate(self._file.seek(start))
+            raise
+
     def close(self) -> None:
         """Release the file before the session does."""
-        with suppress(OSError):  # Whatever is still unwritten has been reported by `write`.
-            self._file.close()
+        self._file.close()
 
     def __repr__(self) -> str:
         return f"<{'closed ' * self._file.closed}EventWriter {self.path}>"
@@ -98,6 +112,8 @@ def _check_writer(writer: Any, what: str) -> None:
 def _number(tag: Any, value: Any) -> float:
     if not isinstance(tag, str) or not tag:
         raise _refusal("A tag is a string such as 'loss'", tag)
+    if isinstance(value, _PLAIN):
+        return float(value)
     if isinstance(value, np.ndarray) and value.size == 1:
         value = value.item()
     if not isinstance(value, str | bytes | complex | np.complexfloating | np.ndarray):
@@ -113,7 +129,7 @@ def _add(summary: Any, data: Any) -> None:
             summary.MergeFromString(data)
         except DecodeError:
             raise _refusal("log_summary needs the bytes of a Summary", data) from None
-    elif isinstance(data, Mapping):
+    elif data.__class__ is dict or isinstance(data, Mapping):
         for tag, value in data.items():
             summary.value.add(simple_value=_number(tag, value), tag=tag)
     elif isinstance(data, list | tuple):
