@@ -22,6 +22,7 @@ MAX_RANK = 64
 MAX_ELEMENTS = 2**56
 """More than any memory holds, and little enough that a size in bytes cannot overflow."""
 
+_TEXT = (str, bytes, bytearray)
 _PYTHON_DEFAULTS: dict[str, DType[Any]] = {"f": dtypes.float32, "c": dtypes.complex64}
 
 
@@ -77,13 +78,21 @@ def show_shape(shape: Shape) -> str:
     return "[...]" if shape is None else str(list(shape))
 
 
-def has_dtype(value: Any) -> bool:
-    """Whether `value` brings a dtype of its own, as an array or a list of arrays does."""
+def _first(value: Any) -> Any:
+    """What comes first in nested lists."""
     for _ in range(MAX_RANK):
         if not (isinstance(value, list | tuple) and value):
             break
         value = value[0]
-    return not isinstance(value, list | tuple | range) and type(value).__module__ != "builtins"
+    return value
+
+
+def has_dtype(value: Any) -> bool:
+    """Whether `value` brings a dtype of its own, as an array or a list of arrays does."""
+    first = _first(value)
+    if type(first).__module__ == "builtins":
+        return isinstance(first, memoryview)
+    return not isinstance(first, list | tuple)
 
 
 def to_array(value: Any, dtype: DType[Any] | None = None) -> Array:
@@ -92,15 +101,17 @@ def to_array(value: Any, dtype: DType[Any] | None = None) -> Array:
     >>> to_array([1, 2]).dtype, to_array(1.5).dtype, to_array(2.0, tm.int8)
     (dtype('int32'), dtype('float32'), array(2, dtype=int8))
     """
-    if dtype is dtypes.string:
-        return _strings(value)
-    if dtype is not None and _fits(value, dtype):
+    if dtype is not None and dtype is not dtypes.string and _fits(value, dtype):
         return np.asarray(value, dtype.dtype)
-    array = _as_numpy(value)
+    if dtype is dtypes.string or (dtype is None and isinstance(_first(value), _TEXT)):
+        return _strings(value)
+    array = _as_numpy(value, dtype)
     kind = array.dtype.kind
     if kind in "OSUT":
         if dtype is None:
             return _strings(value)
+        if not array.size:
+            return np.zeros(array.shape, dtype.dtype)
         raise BuildError(f"Expected {dtype} numbers, but got strings: {reprlib.repr(value)}.")
     if dtype is None:
         if has_dtype(value):
@@ -123,30 +134,53 @@ def _fits(value: Any, dtype: DType[Any]) -> bool:
     return kind is dtype.dtype.type
 
 
-def _as_numpy(value: Any) -> Array:
-    """An array of numbers, or of anything that starts with a string."""
+def _as_numpy(value: Any, dtype: DType[Any] | None) -> Array:
+    """An array of numbers, or of anything that is empty or starts with a string."""
     if hasattr(value, "_mask") and isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):
         raise BuildError("The array has masked entries. Choose their value with .filled(...).")
     try:
         array = np.asarray(value)
-        if array.dtype.kind == "O" and not isinstance(next(array.flat, 0), str | bytes):
-            array = np.asarray(array.tolist())
+        if _holds_objects(array):
+            value = array.tolist()
+            array = np.asarray(value)
     except BuildError:
         raise
     except ValueError as error:
         if "inhomogeneous" in str(error):
             raise _ragged(value) from None
         raise BuildError(f"Cannot make a tensor of {reprlib.repr(value)}: {error}") from None
-    if array.dtype.kind == "O" and not isinstance(next(array.flat), str | bytes):
-        for item in array.flat:
-            if not hasattr(item, "__float__"):
-                raise _not_data(item)
-        if any(isinstance(item, int) and abs(item) >= 2**63 for item in array.flat):
-            raise BuildError(f"{reprlib.repr(value)} overflows every integer dtype.")
-        return array.astype(np.float64)
+    if _holds_objects(array) or _may_be_rounded(value, array, dtype):
+        return _one_by_one(np.asarray(value, object), array, dtype)
     if array.dtype.kind in "mM" or array.dtype.names:
         raise BuildError(f"A tensor cannot hold {array.dtype} values. Convert them to numbers.")
     return array
+
+
+def _holds_objects(array: Array) -> bool:
+    return array.dtype.kind == "O" and not isinstance(next(array.flat, b""), _TEXT)
+
+
+def _may_be_rounded(value: Any, array: Array, dtype: DType[Any] | None) -> bool:
+    """Whether NumPy may have made floats of integers that have more digits than floats do."""
+    if not isinstance(value, list | tuple) or array.dtype != np.float64 or not array.size:
+        return False
+    return (dtype is None or dtype.is_integer) and bool(np.abs(array).max() >= 2**53)
+
+
+def _one_by_one(items: Array, guess: Array, dtype: DType[Any] | None) -> Array:
+    """Numbers that NumPy has no one dtype for: huge integers, fractions and decimals."""
+    for item in items.flat:
+        if not hasattr(item, "__float__"):
+            raise _not_data(item)
+    if dtype is None and all(isinstance(item, int | np.integer) for item in items.flat):
+        dtype = dtypes.int64
+    try:
+        if dtype is not None and dtype.is_integer and all(x % 1 == 0 for x in items.flat):
+            return np.array([int(item) for item in items.flat], dtype.dtype).reshape(items.shape)
+        return guess.astype(np.float64)
+    except OverflowError:
+        shown = reprlib.repr(items.tolist())
+        raise BuildError(f"{shown} would overflow {dtype or 'float64'}.") from None
 
 
 def _cast(array: Array, dtype: DType[Any]) -> Array:
@@ -174,25 +208,40 @@ def _cast(array: Array, dtype: DType[Any]) -> Array:
 
 
 def _strings(value: Any) -> Array:
-    array = np.asarray(value, dtype=object)
+    try:
+        array = np.asarray(
+            _frozen(value) if isinstance(_first(value), bytearray) else value, object
+        )
+        if isinstance(next(array.flat, None), list | tuple | np.ndarray):
+            array = np.asarray(array.tolist(), object)  # A column whose cells are lists.
+    except BuildError:
+        raise
+    except ValueError:
+        raise _ragged(value) from None
     items = array.ravel().tolist()
     kinds = set(map(type, items))
     if kinds <= {bytes}:
         return array
-    for kind in kinds:
-        if not issubclass(kind, str | bytes | bytearray):
-            culprit = next(item for item in items if type(item) is kind)
-            if isinstance(culprit, list | tuple | np.ndarray):
-                raise _ragged(value)
-            raise BuildError(
-                f"A string tensor holds only str and bytes, not the {kind.__name__} "
-                f"{reprlib.repr(culprit)}."
-            )
+    if not all(issubclass(kind, _TEXT) for kind in kinds):
+        culprit = next(item for item in items if not isinstance(item, _TEXT))
+        if isinstance(culprit, list | tuple | np.ndarray):
+            raise _ragged(value)
+        raise BuildError(
+            f"A string tensor holds only str and bytes, not the {type(culprit).__name__} "
+            f"{reprlib.repr(culprit)}."
+        )
     try:
         encoded = [item.encode() if isinstance(item, str) else bytes(item) for item in items]
     except UnicodeEncodeError as error:
         raise BuildError(f"A string is not valid Unicode ({error}). Pass bytes.") from None
     return np.fromiter(encoded, object, len(encoded)).reshape(array.shape)
+
+
+def _frozen(value: Any) -> Any:
+    """Nested lists with bytes for each bytearray, which NumPy would take for a row of numbers."""
+    if isinstance(value, list | tuple):
+        return list(map(_frozen, value))
+    return bytes(value) if isinstance(value, bytearray) else value
 
 
 def _ragged(value: Any) -> BuildError:

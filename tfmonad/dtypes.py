@@ -49,7 +49,7 @@ class DType(Generic[D]):
     @property
     def real(self) -> "DType[Any]":
         """The type of the real part."""
-        return {"complex64": float32, "complex128": float64}.get(self.name, self)
+        return _BY_NAME[{"complex64": "float32", "complex128": "float64"}.get(self.name, self.name)]
 
     def __eq__(self, other: object) -> bool:
         if isinstance(other, DType):

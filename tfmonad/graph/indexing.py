@@ -191,12 +191,24 @@ def _select(x: AnyTensor, items: Sequence[Any], spare: int | None) -> AnyTensor:
                 "it. State them with ops.ensure_shape."
             )
         x = apply("Transpose", x, axes + [i for i in range(x.ndim) if i not in axes])
-    result = apply("GatherNd", x, indices)
+    result: Any = _at_coordinates(x, indices, len(axes))
     if not target:
         return result
     picked = (indices.ndim or 0) - 1
     order = [*range(picked, picked + target), *range(picked), *range(picked + target, result.ndim)]
     return apply("Transpose", result, order)
+
+
+def _at_coordinates(x: AnyTensor, indices: AnyTensor, count: int) -> AnyTensor:
+    """The slices of `x` at coordinates along its first `count` axes."""
+    if x.shape is not None and all(x.shape[count:]):
+        return apply("GatherNd", x, indices)
+    # That kernel refuses empty slices, as of an empty batch. So it only finds their row numbers.
+    sizes = apply("Shape", x)
+    total = apply("Prod", sizes[:count], 0)
+    numbers = apply("Reshape", apply("Range", 0, total, 1), sizes[:count])
+    rows = apply("Reshape", x, apply("ConcatV2", [total[None], sizes[count:]], 0))
+    return apply("GatherV2", rows, apply("GatherNd", numbers, indices), 0)
 
 
 def _keeps_all(item: Any) -> bool:

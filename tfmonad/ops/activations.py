@@ -125,7 +125,7 @@ def gelu(features: Operand[T], approximate: bool = False, name: str | None = Non
 
 
 def _is_last(x: AnyTensor, axis: int | None) -> bool:
-    return axis is None or axis == -1 or axis + 1 == x.ndim
+    return axis is None or (isinstance(axis, int) and (axis == -1 or axis + 1 == x.ndim))
 
 
 def softmax(logits: Operand[T], axis: int | None = None, name: str | None = None) -> Result[T]:

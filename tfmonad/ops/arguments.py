@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 
 from tfmonad import dtypes
-from tfmonad.data import Data, has_dtype
+from tfmonad.data import Data, Shape, has_dtype
 from tfmonad.dtypes import DType
 from tfmonad.errors import BuildError
 from tfmonad.graph.indexing import as_indices
@@ -37,7 +37,7 @@ Mask: TypeAlias = Tensor[Expr, np.bool_]
 Text: TypeAlias = Tensor[Expr, np.bytes_]
 DTypeOf: TypeAlias = DType[T] | np.dtype[Any] | type | str
 Integer: TypeAlias = int | np.integer[Any] | Tensor[Expr, Any]
-Integers: TypeAlias = Integer | Sequence[Integer | None] | np.ndarray[Any, Any]
+Integers: TypeAlias = Integer | Sequence[Integer | None] | np.ndarray[Any, Any] | Shape
 """A shape or a list of axes. It may mix numbers and tensors; one integer stands for a list."""
 
 
@@ -118,6 +118,16 @@ def axis_of(op: str, x: AnyTensor, axis: Any) -> int:
     if not isinstance(axis, int | np.integer) or not -rank <= axis < rank:
         raise BuildError(f"{op}: {x.spec} has no axis {axis!r}.")
     return int(axis) % rank
+
+
+def checked_axes(op: str, x: AnyTensor, axis: Any, distinct: bool = True) -> Any:
+    """`integers` for a list of axes, with the checks that some ops would leave to the run."""
+    axes = integers(axis, "axis")
+    if isinstance(axes, tuple) and x.ndim is not None:
+        places = {axis_of(op, x, each) for each in axes}
+        if distinct and len(places) < len(axes):
+            raise BuildError(f"{op}: {list(axes)} names an axis of {x.spec} twice.")
+    return axes
 
 
 def size_of(x: AnyTensor, axis: Any) -> Any:

@@ -27,6 +27,7 @@ from tfmonad.ops.arguments import (
     Result,
     T,
     axis_of,
+    checked_axes,
     choice,
     integers,
     listed,
@@ -34,6 +35,7 @@ from tfmonad.ops.arguments import (
     size_of,
 )
 from tfmonad.ops.creation import constant
+from tfmonad.ops.shapes import broadcast_to
 
 
 def convert_to_tensor(
@@ -78,8 +80,10 @@ def cast(x: TensorLike, dtype: DTypeOf[T], name: str | None = None) -> Result[T]
     array([ 1, -1], dtype=int32)
     """
     wanted = dtypes.as_dtype(dtype)
-    # Python's floats must not lose digits on a way through float32.
-    tensor = convert(x, wanted if wanted.is_inexact and not has_dtype(x) else None)
+    tensor = convert(x)
+    if tensor.dtype is dtypes.float32 and not has_dtype(x) and not holds_tensor(x):
+        # Python's floats must not lose digits on the way.
+        tensor = convert(x, wanted if wanted.is_inexact else dtypes.float64)
     if tensor.dtype is wanted:
         return named(tensor, name)
     if dtypes.string in (tensor.dtype, wanted):
@@ -166,7 +170,12 @@ def slice(
     >>> tm.evaluate(ops.slice([1, 2, 3, 4], [1], [2]))
     array([2, 3], dtype=int32)
     """
-    return apply("Slice", input_, integers(begin, "begin"), integers(size, "size"), name=name)
+    x, starts, lengths = convert(input_), integers(begin, "begin"), integers(size, "size")
+    if isinstance(starts, tuple) and isinstance(lengths, tuple):
+        for start, length, limit in zip(starts, lengths, x.shape or (), strict=False):
+            if start < 0 or (limit is not None and start + max(length, 0) > limit):
+                raise BuildError(f"slice: {x.spec} has no block of size {size} at {begin}.")
+    return apply("Slice", x, starts, lengths, name=name)
 
 
 def tile(input: Operand[T], multiples: Integers, name: str | None = None) -> Result[T]:
@@ -175,7 +184,10 @@ def tile(input: Operand[T], multiples: Integers, name: str | None = None) -> Res
     >>> tm.evaluate(ops.tile([1, 2], [2]))
     array([1, 2, 1, 2], dtype=int32)
     """
-    return apply("Tile", input, integers(multiples, "multiples"), name=name)
+    counts = integers(multiples, "multiples")
+    if isinstance(counts, tuple) and min(counts, default=0) < 0:
+        raise BuildError(f"tile: multiples cannot be negative, but got {multiples}.")
+    return apply("Tile", input, counts, name=name)
 
 
 def repeat(
@@ -192,12 +204,15 @@ def repeat(
     length = size_of(x, axis)
     counts = cast(convert(integers(repeats, "repeats"), dtypes.int32), dtypes.int32)
     known = counts.spec.value or (None,)
+    if not isinstance(repeats, Tensor) and not holds_tensor(repeats):
+        known = tuple(np.ravel(repeats).tolist())  # type: ignore[arg-type]
     if any(count is not None and count < 0 for count in known):
         raise BuildError(f"repeat: a count cannot be negative, but got {repeats}.")
     if counts.shape == (1,):
         each = counts[0] if known[0] is None else known[0]
         return take(x, apply("Range", 0, length * each, 1) // each, axis, name)
-    ends = apply("Cumsum", apply("BroadcastTo", counts, [length]), 0)
+    counts = broadcast_to(counts, [length])
+    ends = apply("Cumsum", counts, 0)
     total = apply("Sum", counts, 0) if None in known else sum(filter(None, known))
     sources = apply("UpperBound", ends[None], apply("Range", 0, total, 1)[None])
     return take(x, sources[0], axis, name)
@@ -230,7 +245,8 @@ def reverse(tensor: Operand[T], axis: Integers, name: str | None = None) -> Resu
     >>> tm.evaluate(ops.reverse([1, 2, 3], [0]))
     array([3, 2, 1], dtype=int32)
     """
-    return apply("ReverseV2", tensor, integers(axis, "axis"), name=name)
+    x = convert(tensor)
+    return apply("ReverseV2", x, checked_axes("reverse", x, axis), name=name)
 
 
 def reverse_sequence(
@@ -256,4 +272,6 @@ def roll(input: Operand[T], shift: Integers, axis: Integers, name: str | None = 
     >>> tm.evaluate(ops.roll([1, 2, 3], 1, 0))
     array([3, 1, 2], dtype=int32)
     """
-    return apply("Roll", input, integers(shift, "shift"), integers(axis, "axis"), name=name)
+    x = convert(input)
+    axes = checked_axes("roll", x, axis, distinct=False)
+    return apply("Roll", x, integers(shift, "shift"), axes, name=name)

@@ -9,7 +9,7 @@ import numpy as np
 
 from tfmonad import dtypes
 from tfmonad.data import as_shape, is_static, to_array
-from tfmonad.dtypes import DType, DTypeLike
+from tfmonad.dtypes import DTypeLike
 from tfmonad.errors import BuildError
 from tfmonad.graph.tensor import (
     CONSTANT,
@@ -55,12 +55,13 @@ def constant(
         raise BuildError("constant takes data, not tensors. Use ops.stack, or the tensor itself.")
     wanted = None if dtype is None else dtypes.as_dtype(dtype)
     if shape is not None:
-        value, sizes = to_array(value, wanted), as_shape(shape)
-        if not is_static(sizes) or value.size not in (1, math.prod(sizes)):  # type: ignore[arg-type]
+        sizes: Any = as_shape(shape)
+        value = to_array(value, wanted)
+        if not is_static(sizes) or value.size not in (1, math.prod(sizes)):
             raise BuildError(f"{value.size} values do not fill a constant of shape {list(shape)}.")
-        if value.size == 1 and math.prod(sizes) > 1024:  # type: ignore[arg-type]
+        if value.size == 1 and math.prod(sizes) > 1024:
             return fill(sizes, convert(value.reshape(()), wanted), name)
-        value = np.resize(value, sizes)  # type: ignore[arg-type]
+        value = np.resize(value, sizes)
     return _as_constant(convert(value, wanted), name)
 
 
@@ -70,14 +71,19 @@ def fill(dims: Any, value: Operand[T], name: str | None = None) -> Result[T]:
     >>> tm.evaluate(ops.fill([2], 7))
     array([7, 7], dtype=int32)
     """
+    return _filled(dims, value, name)
+
+
+def _filled(dims: Any, value: Any, name: str | None, **attrs: Any) -> AnyTensor:
     sizes = integers(dims)
-    term: AnyTensor = apply("Fill", sizes, value, name=name)
+    term: AnyTensor = apply("Fill", sizes, value, name=name, **attrs)
     fixed = not isinstance(sizes, Tensor) and not isinstance(value, Tensor)
     return _as_constant(term, name) if fixed else term
 
 
-def _scalar(number: int, dtype: DType[Any]) -> Any:
-    return b"" if dtype is dtypes.string and not number else to_array(number, dtype)
+def _repeated(dims: Any, number: int, dtype: DTypeLike, name: str | None) -> AnyTensor:
+    wanted = dtypes.as_dtype(dtype)
+    return _filled(dims, "" if wanted is dtypes.string and not number else number, name, T=wanted)
 
 
 @overload
@@ -90,7 +96,7 @@ def zeros(shape: Any, dtype: DTypeLike = dtypes.float32, name: str | None = None
     >>> ops.zeros([2, 3])
     <Expr Fill: float32[2, 3]>
     """
-    return fill(shape, _scalar(0, dtypes.as_dtype(dtype)), name)
+    return _repeated(shape, 0, dtype, name)
 
 
 @overload
@@ -103,14 +109,13 @@ def ones(shape: Any, dtype: DTypeLike = dtypes.float32, name: str | None = None)
     >>> tm.evaluate(ops.ones([2], tm.int8))
     array([1, 1], dtype=int8)
     """
-    return fill(shape, _scalar(1, dtypes.as_dtype(dtype)), name)
+    return _repeated(shape, 1, dtype, name)
 
 
 def _like(x: Any, number: int, dtype: DTypeLike | None, name: str | None) -> AnyTensor:
     x = convert(x)
-    wanted = x.dtype if dtype is None else dtypes.as_dtype(dtype)
     sizes = x.shape if is_static(x.shape) else apply("Shape", x)
-    return fill(sizes, _scalar(number, wanted), name)
+    return _repeated(sizes, number, x.dtype if dtype is None else dtype, name)
 
 
 @overload

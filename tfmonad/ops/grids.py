@@ -5,6 +5,8 @@ from __future__ import annotations
 import builtins
 
 from tfmonad import dtypes
+from tfmonad.data import has_dtype
+from tfmonad.errors import BuildError
 from tfmonad.graph.indexing import as_indices
 from tfmonad.graph.tensor import (
     AnyTensor,
@@ -22,7 +24,6 @@ from tfmonad.ops.arguments import (
     Result,
     T,
     choice,
-    floating,
     integers,
     size_of,
 )
@@ -62,12 +63,13 @@ def linspace(
     >>> tm.evaluate(ops.linspace(0, 1, 5))
     array([0.  , 0.25, 0.5 , 0.75, 1.  ], dtype=float32)
     """
-    if not isinstance(start, Tensor) and not isinstance(stop, Tensor):
-        start, stop = convert_together(start, stop)
-        if start.dtype.is_integer:
-            start, stop = cast(start, dtypes.float32), cast(stop, dtypes.float32)
-    first, last = (floating("linspace", x)[..., None] for x in convert_together(start, stop))
-    steps = range(0, num)
+    ends = convert_together(start, stop)
+    if ends[0].dtype.is_integer:
+        ends = [
+            cast(x, "float64" if has_dtype(start) or has_dtype(stop) else "float32") for x in ends
+        ]
+    first, last = (x[..., None] for x in ends)
+    steps: AnyTensor = range(0, num)
     gaps = apply("Maximum", num - 1, 1)
     between = first + (last - first) / cast(gaps, first.dtype) * cast(steps, first.dtype)
     # The sum of the steps may miss the end by a rounding error.
@@ -109,20 +111,23 @@ def one_hot(
     """
     given = [x for x in (on_value, off_value) if x is not None]
     if dtype is None:
-        dtype = convert_together(*given)[0].dtype if given else dtypes.float32
+        dtype = convert_together(*given)[0].dtype if given else "float32"
     on, off = 1 if on_value is None else on_value, 0 if off_value is None else off_value
     depth = cast(depth, dtypes.int32) if isinstance(depth, Tensor) else depth
-    if isinstance(indices, Tensor):
-        indices = as_indices(indices)
+    picks = as_indices(convert(indices, None if has_dtype(indices) else dtypes.int64))
     axis = -1 if axis is None else axis
-    return apply("OneHot", indices, depth, on, off, axis=axis, T=dtype, name=name)
+    if axis != -1 and picks.ndim is not None:
+        if not -picks.ndim - 1 <= axis <= picks.ndim:
+            raise BuildError(f"one_hot: the result for {picks.spec} has no axis {axis}.")
+        axis %= picks.ndim + 1
+    return apply("OneHot", picks, depth, on, off, axis=axis, T=dtype, name=name)
 
 
 def eye(
     num_rows: Integer,
     num_columns: Integer | None = None,
     batch_shape: Integers | None = None,
-    dtype: DTypeOf[T] = dtypes.float32,
+    dtype: DTypeOf[T] = "float32",
     name: str | None = None,
 ) -> Result[T]:
     """An identity matrix, or a batch of them.
@@ -139,7 +144,7 @@ def eye(
 def sequence_mask(
     lengths: TensorLike,
     maxlen: Integer | None = None,
-    dtype: DTypeOf[T] = dtypes.bool_,
+    dtype: DTypeOf[T] = "bool",
     name: str | None = None,
 ) -> Result[T]:
     """For each length, a row that is true in its first so many places.

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from tfmonad import dtypes
 from tfmonad.graph.tensor import (
     AnyTensor,
     TensorLike,
@@ -99,7 +98,7 @@ def encode_png(image: TensorLike, compression: int = -1, name: str | None = None
 def decode_png(
     contents: Operand[np.bytes_],
     channels: int = 0,
-    dtype: DTypeOf[T] = dtypes.uint8,
+    dtype: DTypeOf[T] = "uint8",
     name: str | None = None,
 ) -> Result[T]:
     """The image in the bytes of a PNG file, with so many channels; 0 keeps the file's.

@@ -18,7 +18,6 @@ from tfmonad.ops.arguments import (
     T,
     inexact,
     listed,
-    named,
 )
 
 
@@ -66,9 +65,7 @@ def round(x: Operand[T], name: str | None = None) -> Result[T]:
     >>> tm.evaluate(ops.round([0.5, 1.5, 2.6]))
     array([0., 2., 3.], dtype=float32)
     """
-    # The runtime's Round kernel gives zeros for integers.
-    value = convert(x)
-    return named(value, name) if value.dtype.is_integer else apply("Round", value, name=name)
+    return apply("Round", x, name=name)
 
 
 def subtract(x: Operand[T], y: Operand[T], name: str | None = None) -> Result[T]:

@@ -149,7 +149,18 @@ def random_uniform(
     low: Any = minval if isinstance(minval, int | float) else convert(minval, wanted)
     high: Any = 1 if maxval is None else maxval
     width = (high if isinstance(high, int | float) else convert(high, wanted)) - low
-    return _action(_scaled("StatelessRandomUniformV2", shape, low, width, wanted, name), seed)
+    from_zero = isinstance(low, int | float) and low == 0
+    spread = _scaled(
+        "StatelessRandomUniformV2", shape, low, width, wanted, name if from_zero else None
+    )
+    top = convert(high, wanted)
+
+    def wrapped(stream: AnyTensor) -> AnyTensor:
+        # Adding `low` can round a draw up to the end of the range.
+        values = spread(stream)
+        return apply("SelectV2", apply("Equal", values, top), low, values, name=name)
+
+    return _action(spread if from_zero else wrapped, seed)
 
 
 def _uniform_integers(
@@ -174,7 +185,7 @@ def _uniform_integers(
 def random_categorical(
     logits: TensorLike,
     num_samples: Integer | None = None,
-    dtype: DTypeOf[T] = dtypes.int64,
+    dtype: DTypeOf[T] = "int64",
     seed: int | None = None,
     name: str | None = None,
 ) -> Draw[T]:
@@ -210,11 +221,15 @@ def random_shuffle(value: Operand[T], seed: int | None = None, name: str | None 
     x = convert(value)
     if x.ndim == 0:
         raise BuildError(f"random_shuffle: {x.spec} has no rows.")
-    # Shuffling positions, not the rows themselves, gives it a gradient.
-    rows = apply("Range", 0, size_of(x, 0), 1)
-    return _action(
-        lambda stream: take(x, apply("StatelessShuffle", rows, *_generator(stream)), 0, name), seed
-    )
+    count = size_of(x, 0)
+
+    def sample(stream: AnyTensor) -> AnyTensor:
+        # Sorting by random keys: the runtime's own shuffle has no gradient and no XLA kernel.
+        bounds = np.int64(0), np.int64(2**62)
+        keys = apply("StatelessRandomUniformIntV2", [count], *_generator(stream), *bounds)
+        return take(x, apply("TopKV2", keys, count).indices, 0, name)
+
+    return _action(sample, seed)
 
 
 def _per_parameter(shape: Any, parameter: AnyTensor) -> AnyTensor:
@@ -231,6 +246,8 @@ def random_gamma(
     name: str | None = None,
 ) -> Draw[T]:
     """Gamma draws of concentration `alpha` and rate `beta`, whose axes come after `shape`.
+
+    XLA cannot compile it.
 
     >>> tm.eval_build(ops.random_gamma([5], [1.0, 2.0])).shape
     (5, 2)
@@ -250,7 +267,7 @@ def random_gamma(
 def random_poisson(
     shape: Integers,
     lam: TensorLike,
-    dtype: DTypeOf[T] = dtypes.float32,
+    dtype: DTypeOf[T] = "float32",
     seed: int | None = None,
     name: str | None = None,
 ) -> Draw[T]:

@@ -53,7 +53,8 @@ class RawOp:
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         op = self.__name__
         given = self._matched(args, kwargs)
-        inputs, attrs = [], dict(_DEFAULTS.get(op, ()))
+        inputs = []
+        attrs: dict[str, Any] = dict(_DEFAULTS.get(op, ()))
         for position, (name, parameter) in enumerate(self.parameters.items()):
             value = given.get(name)
             if position < self._required and name not in given:

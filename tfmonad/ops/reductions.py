@@ -22,8 +22,9 @@ from tfmonad.ops.arguments import (
     Operand,
     Result,
     T,
+    checked_axes,
     floating,
-    integers,
+    inexact,
 )
 from tfmonad.ops.array import cast
 from tfmonad.ops.creation import zeros
@@ -33,7 +34,9 @@ def reduced_axes(x: AnyTensor, axis: Any) -> Any:
     """The operand that tells a reduction of `x` its axes."""
     if axis is None:
         return apply("Range", 0, apply("Rank", x), 1) if x.ndim is None else tuple(range(x.ndim))
-    return axis if isinstance(axis, Tensor) else integers(axis, "axis")
+    if isinstance(axis, Tensor | int):
+        return axis
+    return checked_axes("A reduction", x, axis)
 
 
 def _reduce(op: str, tensor: Any, axis: Any, keepdims: bool, name: str | None) -> AnyTensor:
@@ -194,7 +197,7 @@ def count_nonzero(
     input: TensorLike,
     axis: Integers | None = None,
     keepdims: bool = False,
-    dtype: DTypeOf[T] = dtypes.int64,
+    dtype: DTypeOf[T] = "int64",
     name: str | None = None,
 ) -> Result[T]:
     """How many elements are not zero, false or empty.
@@ -205,6 +208,14 @@ def count_nonzero(
     x = convert(input)
     present = apply("NotEqual", x, zeros([], x.dtype))
     return cast(reduce_sum(cast(present, dtypes.int64), axis, keepdims), dtype, name)
+
+
+def _running(
+    op: str, data: Any, axis: Any, exclusive: bool, reverse: bool, name: str | None
+) -> AnyTensor:
+    x = inexact(data) if op == "CumulativeLogsumexp" else convert(data)
+    checked_axes(op, x, axis)
+    return apply(op, x, axis, exclusive=exclusive, reverse=reverse, name=name)
 
 
 def cumsum(
@@ -219,7 +230,7 @@ def cumsum(
     >>> tm.evaluate(ops.cumsum([1, 2, 3]))
     array([1, 3, 6], dtype=int32)
     """
-    return apply("Cumsum", x, axis, exclusive=exclusive, reverse=reverse, name=name)
+    return _running("Cumsum", x, axis, exclusive, reverse, name)
 
 
 def cumprod(
@@ -234,7 +245,7 @@ def cumprod(
     >>> tm.evaluate(ops.cumprod([2, 3, 4], exclusive=True))
     array([1, 2, 6], dtype=int32)
     """
-    return apply("Cumprod", x, axis, exclusive=exclusive, reverse=reverse, name=name)
+    return _running("Cumprod", x, axis, exclusive, reverse, name)
 
 
 def cumulative_logsumexp(
@@ -249,4 +260,4 @@ def cumulative_logsumexp(
     >>> tm.evaluate(ops.cumulative_logsumexp([0.0, 1000.0]))
     array([   0., 1000.], dtype=float32)
     """
-    return apply("CumulativeLogsumexp", x, axis, exclusive=exclusive, reverse=reverse, name=name)
+    return _running("CumulativeLogsumexp", x, axis, exclusive, reverse, name)

@@ -36,7 +36,7 @@ from tfmonad.ops.shapes import moveaxis, reshape, shape
 def argmax(
     input: TensorLike,
     axis: Integer | None = None,
-    output_type: DTypeOf[T] = dtypes.int64,
+    output_type: DTypeOf[T] = "int64",
     name: str | None = None,
 ) -> Result[T]:
     """The index of the first largest element along `axis`, which is 0 if it is None.
@@ -50,7 +50,7 @@ def argmax(
 def argmin(
     input: TensorLike,
     axis: Integer | None = None,
-    output_type: DTypeOf[T] = dtypes.int64,
+    output_type: DTypeOf[T] = "int64",
     name: str | None = None,
 ) -> Result[T]:
     """The index of the first smallest element along `axis`, which is 0 if it is None.

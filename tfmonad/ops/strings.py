@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from tfmonad import dtypes
 from tfmonad.graph.tensor import (
     AnyTensor,
     TensorLike,
@@ -46,7 +45,7 @@ def as_string(
 
 
 def string_to_number(
-    input: Operand[np.bytes_], out_type: DTypeOf[T] = dtypes.float32, name: str | None = None
+    input: Operand[np.bytes_], out_type: DTypeOf[T] = "float32", name: str | None = None
 ) -> Result[T]:
     """The numbers that strings spell.
 
