@@ -118,7 +118,8 @@ row("Acosh", pos(3) + 1)
 row(ANALYTIC + " Sqrt Rsqrt Log Log1p Asin Acos Acosh Atanh Conj", c(3))
 row("Real Imag Angle ComplexAbs", c(2, 2), Tout=dtypes.float64)
 row("Complex", r(2, 1), r(3), Tout=dtypes.complex128)
-row("TanhGrad SigmoidGrad SqrtGrad RsqrtGrad ReciprocalGrad InvGrad", pos(3), r(3))
+row("TanhGrad SigmoidGrad SqrtGrad RsqrtGrad ReciprocalGrad", pos(3), r(3))
+row("TanhGrad SigmoidGrad SqrtGrad RsqrtGrad ReciprocalGrad", c(3), c(3))
 row("ReluGrad Relu6Grad EluGrad SeluGrad SoftplusGrad SoftsignGrad", r(4), r(4))
 row("LeakyReluGrad", r(4), r(4), alpha=0.25)
 
@@ -182,7 +183,8 @@ for kind in ("Sum", "Mean", "SqrtN"):
     row("SparseSegment" + kind, r(4, 2), [3, 0, 3, 1], [0, 0, 0, 2])
     row(f"SparseSegment{kind}WithNumSegments", r(4, 2), [3, 0, 3], [0, 0, 2], 4)
 row("Unique UniqueWithCounts", r(4))
-row("Bincount", [1, 5, 1, 0], 3, r(4))
+row("Bincount DenseBincount", [1, 5, 1, 0], 3, r(4))
+row("DenseBincount", [[1, 5], [0, 0]], 3, r(2, 2))
 
 # --- Rearranging ---
 
@@ -192,6 +194,7 @@ row("Squeeze", r(2, 1, 1), squeeze_dims=[-1])
 row("Transpose", r(2, 3, 4), [1, 2, 0])
 row("ConjugateTranspose", c(2, 3, 2), i64([2, 0, 1]))
 row("Fill", [2, 3], r())
+row("Range", np.array(0.3), np.array(2.0), np.array(0.5))
 row("BroadcastTo", r(3, 1), [2, 3, 2])
 row("Tile", r(2, 3), i64([3, 2]))
 row("Tile", r(2, 1, 2, 1, 2), [1, 2, 2, 2, 2])
@@ -371,9 +374,9 @@ def at_maxima(op, pool, *window, **attrs):
 
 
 for op, shape in [("MaxPoolGrad", (1, 2, 2, 2)), ("MaxPoolGradGrad", (1, 4, 3, 2))]:
-    row(op, r(1, 4, 3, 2), r(*shape), via=at_maxima(op, "MaxPool", **WINDOW))
+    row(op, f(1, 4, 3, 2), f(*shape), via=at_maxima(op, "MaxPool", **WINDOW))
     moving = at_maxima(op + "V2", "MaxPoolV2", [1, 3, 2, 1], [1, 2, 2, 1], padding="SAME")
-    row(op + "V2", r(1, 4, 3, 2), r(*shape), via=moving)
+    row(op + "V2", f(1, 4, 3, 2), f(*shape), via=moving)
 for op, shape in [("MaxPool3DGrad", POOLED), ("MaxPool3DGradGrad", VOLUME)]:
     row(op, f(*VOLUME), f(*shape), via=at_maxima(op, "MaxPool3D", **BOX))
 for overlapping in (False, True):
@@ -442,6 +445,8 @@ for version in ("", "V2", "V3"):
 
 for grid in [{}, {"align_corners": True}, {"half_pixel_centers": True}]:
     row("ResizeBilinear ResizeBicubic ResizeNearestNeighbor", f(2, 3, 4, 2), [5, 3], **grid)
+row("ResizeNearestNeighbor", f(2, 2, 3, 2), [6, 6], half_pixel_centers=True)
+row("ResizeNearestNeighbor", f(1, 2, 3, 1), [4, 9])
 row("ResizeBilinear", r(1, 2, 2, 1), [3, 3])
 row("ResizeArea", f(2, 5, 2, 2), [3, 3])
 row("ResizeArea", f(1, 5, 4, 1), [3, 3], align_corners=True)
@@ -513,8 +518,8 @@ for index in (1, 4):
     row(
         "TensorListSetItem",
         *(r(3, 2), index, r(2)),
-        via=lambda x, i, item: stacked(
-            apply("TensorListSetItem", listed(x), i, item, resize_if_index_out_of_bounds=True)
+        via=lambda x, i, item, grow=index > 2: stacked(
+            apply("TensorListSetItem", listed(x), i, item, resize_if_index_out_of_bounds=grow)
         ),
     )
 row("TensorListScatter", r(2, 2), via=lambda x: stacked(apply("TensorListScatter", x, [2, 0], [2])))
@@ -551,6 +556,8 @@ row(
     range_given=True,
     **QUANTIZED,
 )
+PER_ROW = {"axis": 0, "range_given": True, **QUANTIZED}
+row("QuantizeAndDequantizeV4", f(2, 4), [-1.0, -0.1], [0.5, 2.0], **PER_ROW)
 row("QuantizeAndDequantizeV3", f(8), -1.0, 1.0, 4, estimate=True)
 row("StatelessRandomGammaV2", [2, 3], [1, 2], pos(3), estimate=True, second=False)
 COUNTER = np.array([1], np.uint64), np.array([2, 3], np.uint64), 1

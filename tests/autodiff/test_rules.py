@@ -8,6 +8,7 @@ from tests.autodiff.table import ROWS
 from tfmonad import nest
 from tfmonad.autodiff.registry import RULES
 from tfmonad.graph.tensor import apply
+from tfmonad.testing import assert_close
 
 TESTED_ELSEWHERE = {
     "tests/ops/test_control*.py": "tfmonad.autodiff.rules.control tfmonad.autodiff.rules.lists",
@@ -141,6 +142,26 @@ def test_derivatives(tf_session, request, row, mode):
     if row.second:
         trial.sources += weights
         trial.compare(gradients, *trial.pull_back(gradients))
+
+
+def first_rows():
+    """The first row of each op, and those on which XLA is known to be fragile."""
+    firsts = {row.op: row for row in reversed(ROWS)}.values()
+    return [*firsts, *[row for row in ROWS if row.attrs.get("padding") == "EXPLICIT"]]
+
+
+@pytest.mark.parametrize("row", first_rows(), ids=lambda row: row.op)
+def test_xla_compiles_the_gradient_of_what_it_compiles(tf_session, row):
+    trial = Trial(tf_session, row, "batch" if "batch" in row.modes else "static")
+    _, gradients = trial.pull_back(trial.results)
+    try:
+        compiled = trial.run(gradients, jit=True)
+    except tm.Error:
+        with pytest.raises(tm.Error):
+            trial.run(trial.results, jit=True)
+    else:
+        if "Random" not in row.op:  # XLA draws other samples.
+            assert_close(compiled, trial.run(gradients), rtol=1e-3, atol=1e-4)
 
 
 def test_every_rule_has_a_row():

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from tfmonad import dtypes
 from tfmonad.data import is_static
-from tfmonad.graph.tensor import AnyTensor, apply
+from tfmonad.graph.tensor import AnyTensor, apply, assume
 from tfmonad.native.specs import Spec, spec
 from tfmonad.ops.creation import zeros
 
@@ -55,7 +55,8 @@ def dense(gradient: Cotangent) -> AnyTensor:
         return gradient
     shape = gradient_spec(gradient.like).shape
     rows = shape[0] if shape and shape[0] is not None else shape_of(gradient.like)[0]
-    return apply("UnsortedSegmentSum", gradient.values, gradient.indices, rows)
+    sums = apply("UnsortedSegmentSum", gradient.values, gradient.indices, rows)
+    return sums if shape in (None, sums.shape) else assume(sums, shape)
 
 
 def total(parts: Sequence[Cotangent]) -> Cotangent:

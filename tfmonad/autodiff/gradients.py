@@ -5,14 +5,13 @@ from typing import Any, overload
 
 from tfmonad import nest
 from tfmonad.action import Action
-from tfmonad.autodiff.cotangents import Cotangent, dense, zero_gradient
+from tfmonad.autodiff.cotangents import Cotangent, dense, shape_of, zero_gradient
 from tfmonad.autodiff.sweep import backpropagate
 from tfmonad.build import Build, step
 from tfmonad.dtypes import D
 from tfmonad.errors import BuildError
 from tfmonad.graph.draft import Draft
-from tfmonad.graph.tensor import Output, Stored, Tensor, Value
-from tfmonad.ops.creation import ones_like
+from tfmonad.graph.tensor import Output, Stored, Tensor, Value, apply, convert
 
 
 def source_of(draft: Draft, x: Any) -> Output[Any]:
@@ -35,6 +34,10 @@ def source_of(draft: Draft, x: Any) -> Output[Any]:
     return source
 
 
+def _ones(y: Output[Any]) -> Any:
+    return convert(1, y.dtype) if y.shape == () else apply("Fill", shape_of(y), 1, T=y.dtype)
+
+
 def differentiate(draft: Draft, y: Any, sources: Sequence[Output[Any]]) -> list[Cotangent | None]:
     """The unrendered gradient of the sum of `y` by each source, or None if there is none."""
     results = [draft.lower(leaf) for leaf in nest.leaves(y)]
@@ -44,9 +47,7 @@ def differentiate(draft: Draft, y: Any, sources: Sequence[Output[Any]]) -> list[
                 f"Only floats have gradients, and {result!r} is not one. Use ops.cast."
             )
     with draft.within(prefix=draft.scope.prefix + "gradients/"):
-        seeds: list[Any] = [ones_like(result) for result in results]
-        for seed in seeds:
-            seed.tag = None
+        seeds: list[Any] = [_ones(result) for result in results]
         return backpropagate(draft, list(zip(results, seeds, strict=True)), sources)
 
 

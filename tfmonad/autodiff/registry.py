@@ -1,5 +1,6 @@
 """The table of gradient rules, and what a rule is told about its node."""
 
+import inspect
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
@@ -101,7 +102,22 @@ def register_gradient(op: str) -> Callable[[F], F]:
     if not isinstance(op, str):
         raise BuildError('Name the op that the rule is for: @tm.register_gradient("OpName").')
     load_rules()
-    return rule(op_info(op).name)
+    outputs = op_info(op).outputs
+
+    def enter(function: F) -> F:
+        if not callable(function):
+            raise BuildError(f"The rule for {op} is a function, not {function!r:.100}.")
+        if not any(output.is_list for output in outputs):
+            try:
+                inspect.signature(function).bind(None, *outputs)
+            except TypeError:
+                raise BuildError(
+                    f"The rule for {op} is called with the node and one gradient per output, "
+                    f"as in def rule(node, {', '.join('d_' + output.name for output in outputs)})."
+                ) from None
+        return rule(op)(function)
+
+    return enter
 
 
 def differentiable_ops() -> frozenset[str]:

@@ -127,7 +127,7 @@ def _apply_rule(site: Site, gradients: list[Any]) -> Sequence[Any]:
     except BuildError as error:
         message = f"Cannot differentiate {_described(node)}\n{error.message}"
         raise BuildError(message, error.origin) from None
-    if results.__class__ is not tuple and results.__class__ is not list:
+    if not isinstance(results, (tuple, list)):
         results = (results,)
     if len(results) != len(node.args):
         raise BuildError(
@@ -143,7 +143,12 @@ def _checked(node: Node, x: Output[Any], gradient: Any) -> Cotangent:
         return gradient
     wanted = gradient_spec(x)
     if not isinstance(gradient, Tensor):
-        gradient = convert(gradient, wanted.dtype)
+        try:
+            gradient = convert(gradient, wanted.dtype)
+        except BuildError:
+            raise BuildError(
+                f"A rule gives tensors, but gave {gradient!r:.100} for {_described(node)}"
+            ) from None
     if gradient.dtype is not wanted.dtype or not compatible(gradient.shape, wanted.shape):
         raise BuildError(
             f"A rule gave a {gradient.spec} gradient for a {wanted} input of {_described(node)}"

@@ -4,7 +4,8 @@ from typing import Any
 
 from tfmonad.autodiff.cotangents import total
 from tfmonad.autodiff.registry import Site, rule
-from tfmonad.autodiff.rules.broadcasting import ELEMENTWISE, unbroadcast
+from tfmonad.autodiff.rules.broadcasting import unbroadcast
+from tfmonad.autodiff.rules.lineage import ELEMENTWISE
 from tfmonad.autodiff.rules.numbers import summed, where, zeros_like
 from tfmonad.graph.tensor import apply
 

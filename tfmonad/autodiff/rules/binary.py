@@ -4,7 +4,8 @@ from collections.abc import Callable
 from typing import Any
 
 from tfmonad.autodiff.registry import Site, rule
-from tfmonad.autodiff.rules.broadcasting import ELEMENTWISE, unbroadcast
+from tfmonad.autodiff.rules.broadcasting import unbroadcast
+from tfmonad.autodiff.rules.lineage import ELEMENTWISE
 from tfmonad.autodiff.rules.numbers import conj, square, where, zeros_like
 from tfmonad.errors import BuildError
 from tfmonad.graph.tensor import apply

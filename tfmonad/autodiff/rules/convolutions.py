@@ -35,10 +35,22 @@ def _backward(op: Site, x: Any, w: Any, dy: Any, needs: tuple[bool, bool]) -> li
 
 
 def _plain(kernels: _Kernels, options: Any, x: Any, w: Any, dy: Any, needs: Any) -> list[Any]:
+    if needs[0] and options["padding"] == "EXPLICIT" and 2 in options["strides"]:
+        # XLA aborts the process on a filter of 2 at stride 2 with a margin of 1 on both sides.
+        margins = explicit_margins(options)
+        valid = options | {"padding": "VALID", "explicit_paddings": ()}
+        dx, dw = _plain(kernels, valid, apply("Pad", x, margins), w, dy, needs)
+        return [apply("Slice", dx, [before for before, _ in margins], shape_of(x)), dw]
     return [
         apply(kernels.by_input, shape_of(x), w, dy, **options) if needs[0] else None,
         apply(kernels.by_filter, x, shape_of(w), dy, **options) if needs[1] else None,
     ]
+
+
+def explicit_margins(attrs: Any) -> list[Any]:
+    """The padding before and after each axis, of an op whose padding is EXPLICIT."""
+    listed = attrs["explicit_paddings"]
+    return [listed[i : i + 2] for i in range(0, len(listed), 2)]
 
 
 def _grouped(kernels: _Kernels, options: Any, x: Any, w: Any, dy: Any, needs: Any) -> list[Any]:
@@ -62,7 +74,7 @@ def _grouped(kernels: _Kernels, options: Any, x: Any, w: Any, dy: Any, needs: An
 def _margins(options: Any, axis: int, length: Any, reach: Any) -> tuple[Any, Any]:
     """The zeros that a convolution imagines before and after one axis."""
     if options["padding"] == "EXPLICIT":
-        return tuple(options["explicit_paddings"][2 * axis : 2 * axis + 2])
+        return tuple(explicit_margins(options)[axis])
     if options["padding"] == "VALID":
         return 0, 0
     lacking = reach - (length - 1) % options["strides"][axis]

@@ -6,6 +6,7 @@ from tfmonad.autodiff.cotangents import shape_of
 from tfmonad.autodiff.registry import Site, rule
 from tfmonad.autodiff.rules.broadcasting import unbroadcast
 from tfmonad.autodiff.rules.numbers import where
+from tfmonad.autodiff.rules.sizes import rank, reshape
 from tfmonad.graph.tensor import apply
 
 
@@ -14,22 +15,21 @@ def _straight_through(op: Site, g: Any) -> Any:
     return [g] + [None] * (len(op.inputs) - 1)
 
 
-def _in_range(op: Site, kernel: str, *names: str) -> Any:
-    """Where the input lies in the quantized range: there the backward kernel lets a one pass."""
-    x, *bounds = op.inputs
-    passed = apply(kernel, apply("OnesLike", x), x, *bounds, **op.options(*names))
-    return (passed[0] if bounds else passed) > 0
-
-
 @rule("QuantizeAndDequantizeV4")
 def _straight_through_range(op: Site, g: Any) -> Any:
-    return where(_in_range(op, "QuantizeAndDequantizeV4Grad", "axis"), g), None, None
+    x, low, high = op.inputs
+    if (axis := op.attrs["axis"]) != -1:
+        shape = apply("OneHot", axis, rank(x), -1, 1)
+        low, high = reshape(low, shape), reshape(high, shape)
+    return where((low <= x) & (x <= high), g), None, None
 
 
 @rule(*["FakeQuantWithMinMax" + end for end in ("Args", "Vars", "VarsPerChannel")])
 def _fake_quantize(op: Site, g: Any) -> Any:
     x, *bounds = op.inputs
-    inside = _in_range(op, op.node.op + "Gradient", "min", "max", "num_bits", "narrow_range")
+    options = op.options("min", "max", "num_bits", "narrow_range")
+    passed = apply(op.node.op + "Gradient", apply("OnesLike", x), x, *bounds, **options)
+    inside = (passed[0] if bounds else passed) > 0
     # Outside of the range, which is moved to hold zero, the output is one of the bounds.
     sides = zip(bounds, (x < 0, x > 0), strict=False)
     clipped = [unbroadcast(op, where(~inside & side, g), bound, [x]) for bound, side in sides]

@@ -32,23 +32,21 @@ def _rows(g: Any, table: Any, indices: Any) -> Rows:
     return Rows(flat, reshape(g, join((count,), sizes(table)[1:])), table)
 
 
-def _scatter_along(g: Any, x: Any, indices: Any, axis: Any, batch: Any) -> Any:
-    """The gradient of gathering from `x` along `axis`, by indices that share `batch` axes."""
-    shape = sizes(x)
+def scatter_along(g: Any, shape: Any, indices: Any, axis: Any, batch: Any) -> Any:
+    """The gradient of a gather along `axis` of a tensor of `shape`, with `batch` shared axes."""
     batches, outer = product(part(shape, None, batch)), product(part(shape, batch, axis))
-    length, inner = size(x, axis), product(part(shape, axis + 1))
+    length, inner = product(part(shape, axis, axis + 1)), product(part(shape, axis + 1))
     count = product(part(sizes(indices), batch))
     places = reshape(indices, (batches, count))
     if not (isinstance(batches, int) and batches == 1):
         places = places + reshape(cast(span(batches) * length, places.dtype), (batches, 1))
     if isinstance(outer, int) and outer == 1:
         blocks = reshape(g, (batches, count, inner))
-        return reshape_like(apply("UnsortedSegmentSum", blocks, places, batches * length), x)
+        return reshape(apply("UnsortedSegmentSum", blocks, places, batches * length), shape)
     blocks = apply("Transpose", reshape(g, (batches, outer, count, inner)), (0, 2, 1, 3))
     sums = apply("UnsortedSegmentSum", blocks, places, batches * length)
-    return reshape_like(
-        apply("Transpose", reshape(sums, (batches, length, outer, inner)), (0, 2, 1, 3)), x
-    )
+    blocks = apply("Transpose", reshape(sums, (batches, length, outer, inner)), (0, 2, 1, 3))
+    return reshape(blocks, shape)
 
 
 @rule("Gather", "GatherV2", "ResourceGather")
@@ -63,7 +61,7 @@ def _gather(op: Site, g: Any) -> Any:
     if isinstance(axis, int) and axis == 0:
         gradient = _rows(g, x, indices)
     else:
-        gradient = _scatter_along(g, x, indices, axis, batch)
+        gradient = scatter_along(g, sizes(x), indices, axis, batch)
     return [gradient, None] + [None] * len(rest)
 
 
@@ -135,7 +133,7 @@ def _one_hot(op: Site, g: Any) -> Any:
 @rule("TopKV2")
 def _top_k(op: Site, g: Any, _: Any) -> Any:
     x, last = op.inputs[0], rank(op.inputs[0]) - 1
-    return _scatter_along(g, x, cast(op.outputs[1], dtypes.int32), last, last), None
+    return scatter_along(g, sizes(x), cast(op.outputs[1], dtypes.int32), last, last), None
 
 
 @rule("NthElement")

@@ -5,8 +5,9 @@ from typing import Any
 from tfmonad import dtypes
 from tfmonad.autodiff.cotangents import shape_of
 from tfmonad.autodiff.registry import Site, rule
+from tfmonad.autodiff.rules.gathering import scatter_along
 from tfmonad.autodiff.rules.matrices import as_column, identity
-from tfmonad.autodiff.rules.numbers import sum_all, where
+from tfmonad.autodiff.rules.numbers import sum_all, summed, where
 from tfmonad.autodiff.rules.sizes import cast, reshape, size, span
 from tfmonad.autodiff.sweep import pull_back
 from tfmonad.errors import BuildError
@@ -28,7 +29,21 @@ def _resize(op: Site, g: Any) -> Any:
 
 @rule("ResizeNearestNeighbor")
 def _resize_nearest(op: Site, g: Any) -> Any:
-    return apply(op.node.op + "Grad", g, _extent(op.inputs[0]), **op.options(*_GRID)), None
+    # XLA lacks the backward kernel. Along each axis, the op repeats or gathers.
+    shape = [size(op.output, i) for i in range(4)]
+    for axis in (1, 2):
+        old, new = size(op.inputs[0], axis), shape[axis]
+        shape[axis] = old
+        whole = isinstance(old, int) and isinstance(new, int) and new % old == 0
+        if whole and not op.attrs["align_corners"]:
+            split = (*shape[: axis + 1], new // old, *shape[axis + 1 :])
+            g = summed(reshape(g, split), axis + 1, keep=False)
+        else:
+            probe = reshape(cast(span(old), dtypes.float32), (1, old, 1, 1))
+            sources = apply(op.node.op, probe, (new, 1), **op.options(*_GRID))
+            sources = reshape(cast(sources, dtypes.int32), (new,))
+            g = scatter_along(g, tuple(shape), sources, axis, 0)
+    return g, None
 
 
 @rule("ResizeBilinearGrad", "ResizeBicubicGrad", "ResizeNearestNeighborGrad")

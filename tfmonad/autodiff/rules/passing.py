@@ -3,7 +3,7 @@
 from typing import Any
 
 from tfmonad.autodiff.registry import Site, no_gradient, rule
-from tfmonad.autodiff.rules.broadcasting import ELEMENTWISE
+from tfmonad.autodiff.rules.lineage import ELEMENTWISE
 from tfmonad.autodiff.rules.numbers import real
 from tfmonad.errors import BuildError
 from tfmonad.graph.tensor import apply
@@ -12,6 +12,7 @@ from tfmonad.graph.tensor import apply
 _STEPS = "Floor", "Ceil", "Round", "Rint", "FloorDiv", "TruncateDiv", "ZerosLike", "OnesLike"
 no_gradient("StopGradient", "Shape", "ShapeN", "Size", "Rank", "VariableShape", *_STEPS)
 no_gradient("ArgMax", "ArgMin", "Where", "Bucketize", "HistogramFixedWidth")
+no_gradient("StatelessRandomPoisson", "RandomPoissonV2", "StatelessRandomBinomial")
 ELEMENTWISE.update(_STEPS, ["Less", "LessEqual", "Greater", "GreaterEqual", "Equal", "NotEqual"])
 
 

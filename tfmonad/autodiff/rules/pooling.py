@@ -6,6 +6,7 @@ from typing import Any
 from tfmonad import dtypes
 from tfmonad.autodiff.cotangents import shape_of
 from tfmonad.autodiff.registry import Site, rule
+from tfmonad.autodiff.rules.convolutions import explicit_margins
 from tfmonad.autodiff.rules.numbers import indicator, summed, where
 from tfmonad.autodiff.rules.sizes import (
     cast,
@@ -56,8 +57,7 @@ def _max_pool_backward(op: Site, g: Any) -> Any:
     x, y, _, *window = op.inputs
     options = op.options(*_WINDOW)
     if options["padding"] == "EXPLICIT":  # MaxPoolGradGrad lacks it.
-        listed = op.attrs["explicit_paddings"]
-        margins = [listed[i : i + 2] for i in range(0, 8, 2)]
+        margins = explicit_margins(op.attrs)
         x, g = apply("PadV2", x, margins, -math.inf), apply("Pad", g, margins)
         options["padding"] = "VALID"
     gradient = apply(_ADJOINTS[op.node.op], x, y, g, *window, **options)

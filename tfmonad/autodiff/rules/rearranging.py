@@ -50,6 +50,11 @@ def _fill(_: Site, g: Any) -> Any:
     return None, sum_all(g)
 
 
+@rule("Range")
+def _range(_: Site, g: Any) -> Any:
+    return sum_all(g), None, sum_all(g * cast(span(size(g, 0)), g.dtype))
+
+
 @rule("BroadcastTo")
 def _broadcast_to(op: Site, g: Any) -> Any:
     return unbroadcast(op, g, op.inputs[0], [op.output]), None

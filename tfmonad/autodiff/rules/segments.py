@@ -6,7 +6,16 @@ from tfmonad.autodiff.cotangents import Rows, shape_of
 from tfmonad.autodiff.registry import Site, rule
 from tfmonad.autodiff.rules.gathering import with_zero_row
 from tfmonad.autodiff.rules.numbers import conj, indicator, where
-from tfmonad.autodiff.rules.sizes import cast, join, known, rank, reshape, size
+from tfmonad.autodiff.rules.sizes import (
+    join,
+    known,
+    product,
+    rank,
+    reshape,
+    reshape_like,
+    size,
+    sizes,
+)
 from tfmonad.graph.tensor import apply
 
 
@@ -88,8 +97,13 @@ def _unique(op: Site, g: Any, *_: Any) -> Any:
     return [apply("GatherV2", g, ids, 0) / _sizes_of_segments(ids, g)]
 
 
-@rule("Bincount")
+@rule("Bincount", "DenseBincount")
 def _bincount(op: Site, g: Any) -> Any:
     bins, count, weights = op.inputs
-    picked = apply("GatherV2", with_zero_row(g), where(bins < cast(count, bins.dtype), bins + 1), 0)
-    return None, None, reshape(picked, shape_of(weights))
+    if op.attrs.get("binary_output"):
+        return None, None, None
+    # Each row of bins has counts of its own. Bins past the end are dropped.
+    rows = 1 if op.node.op == "Bincount" else product(sizes(bins)[:-1])
+    padded = apply("Pad", reshape(g, (rows, size(g, -1))), ((0, 0), (0, 1)))
+    places = reshape(apply("Minimum", bins, count), (rows, -1))
+    return None, None, reshape_like(apply("GatherV2", padded, places, 1, batch_dims=1), weights)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from tfmonad.autodiff.registry import Site, rule
-from tfmonad.autodiff.rules.broadcasting import ELEMENTWISE
+from tfmonad.autodiff.rules.lineage import ELEMENTWISE
 from tfmonad.autodiff.rules.numbers import conj, square, where
 from tfmonad.graph.tensor import apply
 
@@ -30,6 +30,7 @@ def _bessel(name: str, x: Any) -> Any:
 _DERIVATIVES: dict[str, Formula] = {
     "Square": lambda x, _: x * 2,
     "Abs": lambda x, _: apply("Sign", x),
+    "Inv": lambda _, y: -square(y),
     "Exp": lambda _, y: y,
     "Expm1": lambda x, _: _exp(x),
     "Sin": lambda x, _: apply("Cos", x),
@@ -75,14 +76,13 @@ _RECIPROCALS: dict[str, Formula] = {
     "Atanh": lambda x, _: 1 - square(x),
 }
 
-# These have a kernel, OpGrad(y, g) = g * conj(h(y)). Given here is the derivative of h.
-_FUSED: dict[str, Callable[[Any], Any]] = {
-    "Tanh": lambda y: y * -2,
-    "Sigmoid": lambda y: 1 - y * 2,
-    "Sqrt": lambda y: -0.5 / square(y),
-    "Rsqrt": lambda y: square(y) * -1.5,
-    "Reciprocal": lambda y: y * -2,
-    "Inv": lambda y: y * -2,
+# These have a kernel, OpGrad(y, g) = g * conj(h(y)). Given here are h and its derivative.
+_FUSED: dict[str, tuple[Callable[[Any], Any], Callable[[Any], Any]]] = {
+    "Tanh": (lambda y: 1 - square(y), lambda y: y * -2),
+    "Sigmoid": (lambda y: y * (1 - y), lambda y: 1 - y * 2),
+    "Sqrt": (lambda y: 0.5 / y, lambda y: -0.5 / square(y)),
+    "Rsqrt": (lambda y: square(y) * y * -0.5, lambda y: square(y) * -1.5),
+    "Reciprocal": (lambda y: -square(y), lambda y: y * -2),
 }
 _UNCONJUGATED = "Tanh", "Sigmoid"  # Their kernels compute g * h(y).
 
@@ -106,8 +106,9 @@ def _over_reciprocal(op: Site, g: Any) -> Any:
 
 @rule(*_FUSED)
 def _fused(op: Site, g: Any) -> Any:
-    y = conj(op.output) if op.node.op in _UNCONJUGATED else op.output
-    return [apply(op.node.op + "Grad", y, g)]
+    if g.spec.dtype.is_complex:  # XLA and the kernels disagree on what to conjugate.
+        return [g * conj(_FUSED[op.node.op][0](op.output))]
+    return [apply(op.node.op + "Grad", op.output, g)]
 
 
 @rule(*[name + "Grad" for name in _FUSED])
@@ -115,4 +116,4 @@ def _fused_backward(op: Site, g: Any) -> Any:
     y, dy = op.inputs
     name = op.node.op.removesuffix("Grad")
     both = g * conj(dy) if name in _UNCONJUGATED else conj(g) * dy
-    return [both * conj(_FUSED[name](y)), apply(op.node.op, conj(y), g)]
+    return [both * conj(_FUSED[name][1](y)), apply(op.node.op, conj(y), g)]
