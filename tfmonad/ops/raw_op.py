@@ -11,8 +11,9 @@ from tfmonad.data import to_array
 from tfmonad.errors import BuildError, suggest
 from tfmonad.graph.draft import Draft
 from tfmonad.graph.node import ControlNode, Node
-from tfmonad.graph.tensor import Term, Variable, apply, outputs_of, structured
+from tfmonad.graph.tensor import Stored, Term, Variable, apply, outputs_of, structured
 from tfmonad.native import attributes, operation
+from tfmonad.native.functions import Function
 from tfmonad.native.registry import PLACEHOLDERS, Arg, Attr, op_info, op_names
 from tfmonad.native.specs import REF
 from tfmonad.ops import raw_docs
@@ -48,6 +49,7 @@ class RawOp:
         self.parameters = {_python_name(op, x.name): x for x in [*required, *optional]}
         """The inputs and attributes, by their names in Python, in order."""
         self._required = len(required)
+        self._callee = next((attr.name for attr in free if "func" in attr.kind), "")
         self._names = (*self.parameters, "name")
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
@@ -65,6 +67,8 @@ class RawOp:
                 attrs[parameter.name] = value
         if op in ("Const", "HostConst") and not hasattr(attrs["value"], "SerializeToString"):
             attrs["value"] = to_array(attrs["value"], dtypes.as_dtype(attrs["dtype"]))
+        if self._callee in attrs:
+            inputs = [_with_handles(x, attrs[self._callee]) for x in inputs]
         result = apply(op, *inputs, name=given.get("name"), **attrs)
         return _action(nest.leaves(result)[0]) if self.info.stateful else result
 
@@ -111,6 +115,21 @@ class RawOp:
 
 def _python_name(op: str, name: str) -> str:
     return _RENAMED.get(op, {}).get(name, name + "_" * keyword.iskeyword(name))
+
+
+def _with_handles(operands: Any, functions: Any) -> Any:
+    """The operands that end a function's arguments, with variables unread where it wants them."""
+    function = next(iter(nest.leaves(functions)), None)
+    if not isinstance(operands, list | tuple) or not isinstance(function, Function):
+        return operands
+    wanted = [arg.type for arg in function.definition.signature.input_arg]
+    unread = {
+        i for i, number in enumerate(wanted, -len(wanted)) if number == dtypes.resource.number
+    }
+    return [
+        x.handle if isinstance(x, Stored) and i in unread else x
+        for i, x in enumerate(operands, -len(operands))
+    ]
 
 
 def look_up(name: str) -> RawOp:
