@@ -212,6 +212,12 @@ def _load() -> tuple[ctypes.CDLL, ctypes.PyDLL]:
         return ctypes.CDLL(path), ctypes.PyDLL(path)
 
 
+def library() -> ctypes.PyDLL:
+    """The loaded library, for a symbol outside the C API. Its calls keep the interpreter lock."""
+    with _loading:
+        return _load()[1]
+
+
 class _Library:
     """Loads the library at the first use of any function, and binds each at its own first use."""
 

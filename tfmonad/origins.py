@@ -1,5 +1,6 @@
 """The user's line that made a tensor or an action."""
 
+import contextlib
 import dis
 import functools
 import linecache
@@ -16,7 +17,11 @@ Origin = tuple[CodeType, int]
 """A code object and an offset in it. The line is only worked out when it is shown."""
 
 _PACKAGE = os.path.dirname(__file__) + os.sep
-_LIBRARIES = (_PACKAGE, *(os.path.dirname(str(m.__file__)) + os.sep for m in (returns, numpy)))
+_LIBRARIES = (
+    _PACKAGE,
+    contextlib.__file__,
+    *(os.path.dirname(str(module.__file__)) + os.sep for module in (returns, numpy)),
+)
 # Code that these files call runs on behalf of an action, whose own origin is the better answer.
 _DRIVERS = frozenset({_PACKAGE + "interpreter.py", _PACKAGE + os.path.join("autodiff", "sweep.py")})
 _DELEGATION = frozenset(

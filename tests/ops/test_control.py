@@ -51,9 +51,9 @@ def test_branches_are_nests_matched_by_key():
 @both
 def test_nested_loops_and_branches_equal_python(tf_session, jit):
     def steps(n):
-        halve = lambda s: tm.cond(s[0] % 2 == 0, s[0] // 2, 3 * s[0] + 1).map(
-            lambda m: (m, s[1] + 1)
-        )  # noqa: E731
+        def halve(s):
+            return tm.cond(s[0] % 2 == 0, s[0] // 2, 3 * s[0] + 1).map(lambda m: (m, s[1] + 1))
+
         return tm.while_loop(lambda s: s[0] > 1, halve, (n, 0)).map(lambda s: s[1])
 
     def python_steps(n):

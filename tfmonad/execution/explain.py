@@ -10,7 +10,8 @@ from tfmonad.native.functions import closure
 
 _MENTION = re.compile(r"\{\{node ([^}\s]+)\}\}")
 _NOISE = re.compile(
-    r"\s*(Python Code Location|Stack trace for op definition):(?s:.*)|\{\{function_node [^}]*\}\} ?|\s*\[\[.*?\]\]+|(?<=\w)>\d+"
+    r"\s*(Python Code Location|Stack trace for op definition):(?s:.*)"
+    r"|\{\{function_node [^}]*\}\} ?|\s*\[\[.*?\]\]+|(?<=\w)>\d+"
 )
 
 

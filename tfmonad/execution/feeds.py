@@ -65,7 +65,7 @@ def as_pairs(feeds: Any) -> list[tuple[Any, Any]]:
     if not isinstance(items, list | tuple) or not all(isinstance(item, Feed) for item in items):
         hint = " To fetch several tensors, write tm.run((a, b))." * isinstance(feeds, Tensor)
         raise BuildError(
-            f"Feeds are a dict {{tensor: data}} or a list of tm.feed(...), not {feeds!r:.100}.{hint}"
+            f"Feeds are a dict {{tensor: data}} or a list of tm.feed, not {feeds!r:.100}.{hint}"
         )
     return [(item.tensor, item.data) for item in items]
 

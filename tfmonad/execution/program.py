@@ -10,12 +10,11 @@ from time import perf_counter
 from typing import Any
 
 from tfmonad import ffi, proto
-from tfmonad.data import Array, is_static
+from tfmonad.data import Array
 from tfmonad.errors import TensorFlowError
-from tfmonad.execution import explain, gates
+from tfmonad.execution import explain, gates, sizing
 from tfmonad.execution.options import Options
 from tfmonad.execution.runtime import Runtime
-from tfmonad.graph.node import Node
 from tfmonad.graph.subgraph import Subgraph
 from tfmonad.graph.tensor import Output
 from tfmonad.native import functions, registry
@@ -100,6 +99,10 @@ class Program:
         self._inline = run_options(inline=True)
         # The sizes of feeds, in bytes, at which a run is known to be short.
         self._inline_sizes = self._direct_sizes = range(0)
+        # Those at which it is short by its shapes alone. No timing decides this, so that equal
+        # runs split their sums alike, and round alike.
+        self._tiny_sizes = range(0) if self._blocks else sizing.tiny_sizes(self.nodes, feeds)
+        self._run_tiny = runtime.connection.run_alone if len(self.nodes) > 8 else self._run
         self._runs = 0
 
     def run(
@@ -110,11 +113,11 @@ class Program:
         for array in feeds:
             size += array.nbytes
         try:
-            if (
-                size in self._inline_sizes
-                and metadata is None
-                and (timeout is None or timeout > 0.1)
-            ):
+            if size in self._tiny_sizes and (self._runs or not self.runtime.is_large):
+                self._runs = self._runs or 1
+                mode = self._inline if metadata is None else run_options(True, trace=True)
+                return self._run_tiny(self.request, feeds, mode, metadata)
+            if size in self._inline_sizes and metadata is None and (timeout or 1) > 0.1:
                 return self._run(self.request, feeds, self._inline)
             start = perf_counter()
             results = self._run_slowly(feeds, size, timeout, metadata)
@@ -129,6 +132,7 @@ class Program:
     def _run_slowly(
         self, feeds: Sequence[Array], size: int, timeout: float | None, metadata: ffi.Buffer | None
     ) -> list[Any]:
+        self.runtime.connection.check()
         if self._gate is not None:
             timeout = self._gate.wait(feeds, timeout)
         short = size in self._direct_sizes
@@ -163,34 +167,9 @@ class Program:
 
     def _learn(self, size: int, seconds: float) -> None:
         if self._predictable is None:
-            self._predictable = not _sized_by_data(self.nodes)
+            self._predictable = not sizing.sized_by_data(self.nodes)
         if self._predictable and seconds < DIRECT_SECONDS:
             # XLA compiles anew for each shape, which can take any time.
             self._direct_sizes = range(size, size + 1) if self._compiled else range(2 * size + 64)
             if seconds < INLINE_SECONDS:
                 self._inline_sizes = self._direct_sizes
-
-
-def _sized_by_data(nodes: Sequence[Node]) -> bool:
-    """Whether the work can depend on the values that are fed or stored, as in ``range(n)``."""
-    data: set[int] = set()
-    for node in nodes:
-        operation = node.operation
-        sources = [x for x in node.args if x.node.serial in data]
-        if operation.type in ("Shape", "ShapeN", "Size", "Rank") or not (
-            sources or operation.stateful
-        ):
-            continue
-        data.add(node.serial)
-        counts = (
-            operation.type in ("Range", "LinSpace")
-            or operation.functions
-            or any(
-                x.dtype.is_integer and is_static(x.shape) and len(x.shape or ()) <= 2
-                for x in sources
-            )
-        )
-        vague = not all(is_static(x.shape) for x in operation.outputs)
-        if counts and vague and not operation.type.startswith("Stateless"):
-            return True
-    return False

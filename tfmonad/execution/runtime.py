@@ -20,6 +20,8 @@ from tfmonad.graph.subgraph import back_edges
 from tfmonad.native.connection import Connection
 from tfmonad.native.operation import Operation
 
+_LARGE = 5000
+
 
 class Runtime:
     """The runtime's side of one session."""
@@ -36,11 +38,18 @@ class Runtime:
         )
         self.workers = self.link or Workers()
         self.turns: dict[object, threading.Lock] = {}
+        """A lock per queue, by which consumers take turns at its gate."""
         self._graph = graph
+        self._size = 0
         self._sent: set[int] = set()
         self._functions: set[str] = set()
         self._lock = threading.Lock()
         self._counter = itertools.count()
+
+    @property
+    def is_large(self) -> bool:
+        """Whether a new plan, which costs the whole graph, may need interrupting."""
+        return self._size > _LARGE
 
     def private_name(self, stem: str) -> str:
         """A name that no other node has: users' names cannot contain ``>``."""
@@ -69,21 +78,21 @@ class Runtime:
             renamed = {node.name: names[node.serial] for node in nodes if not node.body}
             nodes = [_reconnected(n, renamed) if back_edges(n) else n for n in nodes]
 
+        def unsent() -> list[Node]:
+            return [n for n in nodes if n.serial in private or n.serial not in self._sent]
+
         def extend() -> list[Node]:
             with self._lock:
-                new = [
-                    node
-                    for node in nodes
-                    if node.serial in private or node.serial not in self._sent
-                ]
+                new = unsent()
                 if new:
                     self._extend(new, names)
                     self._sent.update(node.serial for node in new if node.serial not in private)
                 return new
 
-        slow = self.remote or len(self._sent) + len(nodes) > 5000 or self._lock.locked()
+        self.connection.check()
         try:
-            new = self.workers.call(extend, options.timeout) if slow else extend()
+            # On a worker, no Ctrl-C can come between sending nodes and noting that they were sent.
+            new = self.workers.call(extend, options.timeout) if unsent() else []
         except TensorFlowError as error:
             raise explain.located(error, nodes, names) from None
         if new and options.tracer is not None:
@@ -97,6 +106,7 @@ class Runtime:
             self.link.extend(nodes, names, library)
         else:
             self.connection.extend(export.serialize(nodes, names, library))
+        self._size += len(nodes)
         self._functions.update(function.name for function in library)
 
     def extend_privately(self, graph_def: bytes) -> None:

@@ -86,17 +86,13 @@ class Workers:
         """The result of a call that Ctrl-C and `timeout` can leave. `cancel` tries to end it."""
         job = self.start(function)
         try:
-            if job.wait(math.inf if timeout is None else timeout):
-                pass
-            elif not self._stop(job, cancel, 0.25 if cancel else 0) or job.error is not None:
-                raise errors.DeadlineExceeded(
-                    f"The run took longer than its timeout of {timeout} s."
-                )
-        except errors.DeadlineExceeded:
-            raise
+            in_time = job.wait(math.inf if timeout is None else timeout)
         except BaseException:
             self._stop(job, cancel, 1.0 if cancel else 0.5)
             raise
+        # A run that ends well while it is being cancelled has taken its elements: give them.
+        if not in_time and (not self._stop(job, cancel, 0.25 if cancel else 0) or job.error):
+            raise errors.DeadlineExceeded(f"The run took longer than its timeout of {timeout} s.")
         return job.outcome()
 
     def _stop(self, job: Job, cancel: Callable[[], object] | None, patience: float) -> bool:

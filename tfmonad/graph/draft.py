@@ -73,7 +73,9 @@ class Graph(Tables):
         self.serial = max(self.serial, state._serial)
         self.newest = state._newest
         self.tokens = {}
-        self._load(state)
+        self.variables, self.streams = state._variables, state._streams
+        self.initializers, self.summaries = state._initializers, state._summaries
+        self._thaw(state._nodes, state._shared, state._counts)
 
     def _is_extended_by(self, state: GraphState) -> bool:
         # A node is only ever in the states that descend from the one it was added to.
@@ -82,33 +84,35 @@ class Graph(Tables):
             return False
         return len(state._initializers) >= len(self.initializers)
 
-    def _load(self, state: GraphState) -> None:
-        self.nodes, self.shared = state._nodes.mutate(), state._shared.mutate()
-        self.counts = state._counts.mutate()
-        self.variables, self.streams = state._variables, state._streams
-        self.initializers, self.summaries = state._initializers, state._summaries
-
     def freeze(self, scope: "Scope") -> GraphState:
         """The state as it is now."""
-        state = GraphState(
+        try:
+            nodes, shared, counts = self.nodes.finish(), self.shared.finish(), self.counts.finish()
+            self._thaw(nodes, shared, counts)
+        except BaseException:
+            # A finished map takes no more changes, so a Ctrl-C must not leave one in place.
+            self._thaw(self.nodes.finish(), self.shared.finish(), self.counts.finish())
+            raise
+        return GraphState(
             device=scope.device,
             name_scope=scope.prefix[:-1],
             control_inputs=tuple(map(ControlNode, scope.control)),
             seed=scope.seed,
-            nodes=self.nodes.finish(),
+            nodes=nodes,
             variables=self.variables,
             streams=self.streams,
             initializers=self.initializers,
             summaries=self.summaries,
             initialized=self.initialized,
             flushed=self.flushed,
-            shared=self.shared.finish(),
-            counts=self.counts.finish(),
+            shared=shared,
+            counts=counts,
             serial=self.serial,
             newest=self.newest,
         )
-        self._load(state)
-        return state
+
+    def _thaw(self, nodes: Any, shared: Any, counts: Any) -> None:
+        self.nodes, self.shared, self.counts = nodes.mutate(), shared.mutate(), counts.mutate()
 
 
 class Scope(NamedTuple):

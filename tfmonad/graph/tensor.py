@@ -415,8 +415,11 @@ class _Comparison(Term[np.bool_]):
         op, a, b = self.sides
         return same(a, b) == (op == "Equal")
 
+    def __repr__(self) -> str:
+        return "<Expr {}({!r}, {!r})>".format(self.sides[0], *(x.spec for x in self.sides[1:]))
+
     def __getattr__(self, name: str) -> Any:
-        if name in ("spec", "operation", "lowered", "args"):
+        if name in ("spec", *Term.__slots__[1:]):
             raise self.failure
         raise AttributeError(name)
 
@@ -505,7 +508,7 @@ def apply(op: str, /, *inputs: Any, name: str | None = None, **attrs: Any) -> An
     if op in _SINGLE:
         return Term(operation, args, here(), name)
     origin = here()
-    if not op_info(op).outputs:
+    if operation.stateful and not operation.outputs:
         return Term(operation, args, origin, name)
     terms = [Term(operation, args, origin, name, i) for i in range(len(operation.outputs))]
     return structured(operation, terms)

@@ -1,8 +1,11 @@
 """One runtime session: extend it, run it, close it. Everything here is by name."""
 
+import atexit
 import ctypes
 import functools
 import os
+import sys
+import time
 from collections.abc import Sequence
 from ctypes import c_char_p, c_int, c_void_p
 from typing import Any
@@ -22,6 +25,18 @@ def run_options(inline: bool = False, trace: bool = False) -> ffi.Buffer:
     """``RunOptions``. With `inline`, the calling thread runs the ops, and none is handed off."""
     options = proto.RunOptions(inter_op_thread_pool=-inline, trace_level=3 * trace)
     return ffi.Buffer.of(options.SerializeToString())
+
+
+@functools.cache
+def _thread_limit() -> tuple[Any, int]:
+    """The setter of the calling thread's limit on threads per kernel, and that limit's default.
+
+    The C API has only a limit for the whole process. These are from ``core/util/work_sharder.h``.
+    """
+    library = ffi.library()
+    setter = library._ZN10tensorflow26SetPerThreadMaxParallelismEi
+    setter.restype = None
+    return setter, library._ZN10tensorflow26GetPerThreadMaxParallelismEv()
 
 
 class _Process:
@@ -159,8 +174,33 @@ class Connection:
         request.idle.append(call)
         return results
 
+    def run_alone(self, *arguments: Any) -> list[Any]:
+        """An inline `run` whose kernels do not share their work with other threads."""
+        limit, usual = _thread_limit()
+        try:
+            limit(1)
+            return self.run(*arguments)
+        finally:
+            limit(usual)
+
     def close(self) -> None:
         """Cancel every run that can be cancelled, and refuse new ones."""
         session, self._session = self._session, None
         if session is not None and not _Process.forked:
             lib.TF_CloseDeprecatedSession(session, ffi.Status())
+
+
+@atexit.register
+def _spare_running_kernels() -> None:
+    """A run that could not be cancelled would crash when C++ destroys its globals at exit.
+
+    So if there is one, the process ends, with its proper status, as soon as Python has finished.
+    """
+    running = {Connection.run.__code__, ffi.checked.__code__}
+    for _ in range(20):
+        if not any(frame.f_code in running for frame in sys._current_frames().values()):
+            return
+        time.sleep(0.01)
+    if sys.platform == "linux":
+        libc = ctypes.CDLL(None)
+        libc.on_exit(libc._exit, None)

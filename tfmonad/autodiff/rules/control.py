@@ -107,7 +107,7 @@ def _if(op: Site, *gradients: Any) -> Any:
 
 
 def _on_the_path(replica: Replica, needs: Sequence[bool], gradients: Sequence[Any]) -> list[int]:
-    """The positions of a loop's state that vary with a wanted input, and that a result varies with."""
+    """The positions of a loop's state that lie between a wanted input and a result."""
     nodes = ancestors([y.node for y in replica.results], control=False)
     reach: dict[int, set[int]] = {}
     pending = [i for i, need in enumerate(needs) if need]
