@@ -206,6 +206,31 @@ def test_a_model_of_tensorflow_1(tf, tmp_path, resources):
     assert theirs(tf, tmp_path / "new", x=["bee", "ant"]) == {"y": [20, 10]}
 
 
+def test_ragged_and_sparse_outputs_come_in_parts(tf, tmp_path):
+    v1 = tf.compat.v1
+    with tf.Graph().as_default(), v1.Session() as session:
+        x = v1.placeholder(tf.string, [None])
+        rows = tf.strings.split(x)
+        v1.saved_model.simple_save(
+            session, str(tmp_path / "m"), {"x": x}, {"ragged": rows, "sparse": rows.to_sparse()}
+        )
+    results = ours(tmp_path / "m", x=["a b", "c"])
+    assert results["ragged/0"] == results["sparse/values"] == [b"a", b"b", b"c"]
+    assert results["ragged/1"] == [0, 2, 3] and results["sparse/dense_shape"] == [2, 2]
+
+
+def test_a_flipped_bit_in_the_graph_never_escapes_our_errors(words, tmp_path):
+    file = shutil.copytree(words, tmp_path / "m") / "saved_model.pb"
+    sound, refused = file.read_bytes(), 0
+    for i in range(0, len(sound), len(sound) // 150):
+        file.write_bytes(sound[:i] + bytes([sound[i] ^ 1 << i % 7]) + sound[i + 1 :])
+        try:
+            tm.run_session(tm.load_saved_model(file.parent))
+        except tm.Error:
+            refused += 1
+    assert refused > 20
+
+
 def cut(path):
     path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
 
@@ -379,3 +404,15 @@ def test_a_wrong_export_writes_nothing(tmp_path, tf_session):
         with pytest.raises(tm.BuildError, match=message):
             tf_session.perform(tm.export_saved_model(tmp_path / "m", inputs, outputs))
     assert os.listdir(tmp_path) == []
+
+
+def test_the_finetuning_example(tf, tmp_path, capsys):
+    from sklearn.datasets import load_digits
+
+    from examples import finetune_keras
+
+    finetune_keras.main(["--export", str(tmp_path / "m")])
+    assert float(capsys.readouterr().out.split()[-1]) > 0.95
+    images, digits = load_digits(return_X_y=True)
+    guesses = theirs(tf, tmp_path / "m", pixels=np.float32(images[digits == 7] / 16))["digit"]
+    assert np.mean(np.equal(guesses, 7)) > 0.95

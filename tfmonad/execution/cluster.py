@@ -1,6 +1,7 @@
 """What differs on a server, which may be absent, and whose variables outlive a session."""
 
 import functools
+import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -36,6 +37,7 @@ class Link(Workers):
         self._target = target
         self._token = token
         self._greeting: Job | None = None
+        self._meeting = threading.Lock()
         self._met = False
         self._private: list[str] = []
         """The nodes on the server whose resources are this session's alone."""
@@ -69,10 +71,16 @@ class Link(Workers):
 
     def _meet(self, timeout: float | None) -> None:
         """Have the server open the session, which it does once all its peers have answered it."""
-        if self._greeting is None:
-            empty = registry.versions_field()
-            self._greeting = self.start(lambda: self._connection.extend(empty))
-        greeting, seconds = self._greeting, timeout or PATIENCE
+
+        def greet() -> None:
+            self._connection.extend(registry.versions_field())
+            self._met = True
+
+        # A second greeting would open a second session, which would take the place of the first.
+        with self._meeting:
+            if self._greeting is None or self._greeting.error is not None:
+                self._greeting = self.start(greet)
+            greeting, seconds = self._greeting, timeout or PATIENCE
         if not greeting.wait(seconds):
             raise (errors.DeadlineExceeded if timeout else errors.Unavailable)(
                 f"The server {self._target} did not open a session within {seconds:g} s. Either "
@@ -80,9 +88,8 @@ class Link(Workers):
                 "them all, or name those that you need in config={'device_filters': [...]}. "
                 "To wait longer, set a longer timeout."
             )
-        self._greeting = None
-        greeting.outcome()
-        self._met = True
+        if greeting.error is not None:
+            raise greeting.error
 
     def _answers(self) -> bool:
         import socket
@@ -140,21 +147,24 @@ def unless_initialized(initializer: Node) -> Node:
 
 @functools.cache
 def _first_write(dtype: int) -> Function:
-    """The function that tests and sets a variable, under a lock that all sessions share."""
+    """The function that tests and sets a variable on its own task, with no round trip between.
+
+    It takes no lock: the runtime's ``MutexLock`` can deadlock when calls contend for it, and would
+    then stop every client of the server.
+    """
     kind = {"type": dtype}
     nodes: list[Any] = [
-        ("mutex", "MutexV2", [], {"shared_name": {"s": b"tfmonad>initializing"}}),
-        ("lock", "MutexLock", ["mutex:resource:0"], {}),
-        ("late", "VarIsInitializedOp", ["handle", "^lock"], {}),
+        ("ready", "Identity", ["value"], {"T": kind}),
+        ("late", "VarIsInitializedOp", ["handle", "^ready"], {}),
         ("fork", "Switch", ["value", "late:is_initialized:0"], {"T": kind}),
         ("write", "AssignVariableOp", ["handle", "fork:output_false:0"], {"dtype": kind}),
         ("written", "Identity", ["fork:output_false:0", "^write"], {"T": kind}),
         ("join", "Merge", ["written:output:0", "fork:output_true:0"], {"T": kind, "N": {"i": 2}}),
-        ("unlock", "ConsumeMutexLock", ["lock:mutex_lock:0", "^join"], {}),
+        ("done", "NoOp", ["^join"], {}),
     ]
     arguments = [{"name": "handle", "type": dtypes.resource.number}, {"name": "value", **kind}]
-    signature = {"name": "initialize", "input_arg": arguments, "control_output": ["unlock"]}
-    definition = proto.FunctionDef(signature=signature, control_ret={"unlock": "unlock"})
+    signature = {"name": "initialize", "input_arg": arguments, "control_output": ["done"]}
+    definition = proto.FunctionDef(signature=signature, control_ret={"done": "done"})
     definition.signature.is_stateful = True
     for name, op, inputs, attrs in nodes:
         attr = {key: proto.AttrValue(**value) for key, value in attrs.items()}

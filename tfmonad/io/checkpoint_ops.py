@@ -20,7 +20,7 @@ from tfmonad.execution.live import Context
 from tfmonad.execution.plan import Plan, scratch, select
 from tfmonad.graph.draft import Draft
 from tfmonad.graph.node import Node
-from tfmonad.graph.tensor import AnyTensor, Output, Stored, Term, apply
+from tfmonad.graph.tensor import AnyTensor, Output, Stored, Term, apply, outputs_of
 from tfmonad.io import checkpoint_files
 
 T = TypeVar("T")
@@ -110,7 +110,7 @@ def restore_nodes(side: Draft, prefix: AnyTensor, loads: Sequence[Load], split: 
     all_read = side.effect(apply("NoOp"), tuple(readers))
     writes = []
     for reader, (_, group) in zip(readers, groups, strict=True):
-        values = (Output(reader, i) for i in range(len(reader.operation.outputs)))
+        values = iter(outputs_of(reader))
         for load in group:
             write = load.write(*[next(values) for _ in load.sources])
             with side.within(device=load.target.node.device):

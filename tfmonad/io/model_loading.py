@@ -34,7 +34,7 @@ INITIALIZERS = "the initializers of loaded models"
 _ATTEMPTS = "the number of loads begun"
 
 
-class Unknown(BuildError, KeyError):
+class UnknownName(BuildError, KeyError):
     """A model has nothing of that name."""
 
 
@@ -43,7 +43,9 @@ class Named(dict[str, A]):
 
     def __missing__(self, key: str) -> A:
         known = ", ".join(map(repr, list(self)[:50])) or "none"
-        raise Unknown(f"The model has no {key!r} here. It has {known}.{suggest(str(key), self)}")
+        raise UnknownName(
+            f"The model has no {key!r} here. It has {known}.{suggest(str(key), self)}"
+        )
 
 
 @attrs.frozen
@@ -153,7 +155,7 @@ def _load(
         # A model with no signatures is of use only for its variables, or by the names of nodes.
         by_name = [] if saved.meta.HasField("object_graph_def") else saved.nodes
         kept = saved.needed([*(roots or [*writes, *by_name]), *filter(None, [init])])
-    except (KeyError, IndexError, ValueError, RecursionError, DecodeError) as error:
+    except (LookupError, ValueError, AttributeError, RecursionError, DecodeError) as error:
         raise errors.DataLoss(f"its graph is malformed ({error!r:.200}).") from None
     for name in kept & assets.keys():
         if not os.path.exists(assets[name]):
@@ -183,10 +185,11 @@ def _load(
     if init and (nodes[init].op != "NoOp" or nodes[init].control):
         job = select(scratch(draft), initializers, ())
         Plan(context.live.runtime, job, initializers, (), context.options).run((), context.options)
-    signatures = {
-        name: Signature(*(Named({key: tensor(x) for key, x in side.items()}) for side in pair))
-        for name, pair in ports.items()
-    }
+
+    def tensors(side: Mapping[str, str]) -> dict[str, Tensor[Value, Any]]:
+        return Named({key: tensor(name) for key, name in side.items()})
+
+    signatures = {name: Signature(*map(tensors, pair)) for name, pair in ports.items()}
     return SavedModel(Named(signatures), _variables(draft, nodes, restored)), initializers
 
 
@@ -245,7 +248,7 @@ def _restore(
     for target, (op, sources) in writes:
         if op in saved_graph.TABLE_WRITES:
             loads.append(checkpoint_ops.table_load(target, sources))
-        elif op and target.node.op in VARIABLE_OPS:
+        elif op and len(sources) == 1 and target.node.op in VARIABLE_OPS:
             ((key, _, part),) = sources
             loads.append(checkpoint_ops.variable_load(target, key, part))
             whole.update({} if part else {key: target})
