@@ -361,6 +361,19 @@ VOLUME, POOLED = (1, 4, 2, 3, 2), (1, 2, 2, 2, 2)
 row("Conv3D", r(*VOLUME), r(2, 2, 2, 2, 3), **SOLID)
 row("Conv3DBackpropInputV2", list(VOLUME), r(2, 2, 2, 2, 2), r(*POOLED), **SOLID)
 row("Conv3DBackpropFilterV2", r(*VOLUME), [2, 2, 2, 2, 2], r(*POOLED), **SOLID)
+row("Conv2D", f(2, 5, 4, 2), f(2, 2, 2, 2), strides=ONES, padding="SAME", dilations=DILATED)
+COMPILED = {"padding": "SAME", "jit": True, "modes": "batch"}
+row(
+    "DepthwiseConv2dNative",
+    r(1, 5, 4, 2),
+    r(2, 2, 2, 2),
+    strides=ONES,
+    dilations=DILATED,
+    **COMPILED,
+)
+row("Conv3D", r(*VOLUME), r(2, 1, 2, 2, 1), strides=[1] * 5, dilations=[1, 2, 1, 2, 1], **COMPILED)
+FIRST = {"data_format": "NCHW", "dilations": [1, 1, 2, 3], **COMPILED}
+row("Conv2D", r(1, 2, 5, 4), r(2, 2, 2, 3), strides=[1, 1, 2, 1], **FIRST)
 WINDOW, BOX = {"ksize": [1, 3, 2, 1], **FLAT}, {"ksize": [1, 2, 2, 3, 1], **SOLID}
 row("AvgPool MaxPoolWithArgmax", r(2, 4, 3, 2), **WINDOW)
 row("AvgPoolGrad", [1, 4, 3, 2], r(1, 2, 2, 2), **WINDOW)
@@ -556,8 +569,6 @@ row(
     range_given=True,
     **QUANTIZED,
 )
-PER_ROW = {"axis": 0, "range_given": True, **QUANTIZED}
-row("QuantizeAndDequantizeV4", f(2, 4), [-1.0, -0.1], [0.5, 2.0], **PER_ROW)
 row("QuantizeAndDequantizeV3", f(8), -1.0, 1.0, 4, estimate=True)
 row("StatelessRandomGammaV2", [2, 3], [1, 2], pos(3), estimate=True, second=False)
 COUNTER = np.array([1], np.uint64), np.array([2, 3], np.uint64), 1

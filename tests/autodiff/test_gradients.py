@@ -238,6 +238,12 @@ def test_nothing_flows_through_steps():
     assert gradients_at(f, [1.3]) == [[0]]
 
 
+def test_quantization_with_a_range_per_row(tf_session):
+    x = tf_session.perform(tm.initialized_variable([[-0.5, 1.0], [-0.5, 1.0]]))
+    y = apply("QuantizeAndDequantizeV4", x, [-1.0, -0.1], [0.5, 2.0], axis=0, range_given=True)
+    assert tf_session.perform(tm.gradients(y, x).bind(tm.run)).tolist() == [[1, 0], [0, 1]]
+
+
 def test_a_gradient_that_is_not_finite_is_caught_by_check_numerics():
     with pytest.raises(tm.errors.InvalidArgument, match="The gradient of CheckNumerics"):
         gradients_at(lambda x: ops.sqrt(apply("CheckNumerics", x, message="x")), 0)

@@ -1,5 +1,7 @@
 """Every rule's first and second derivative, against finite differences or TensorFlow."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -168,6 +170,7 @@ def test_every_rule_has_a_row():
     tm.differentiable_ops()
     elsewhere = " ".join(TESTED_ELSEWHERE.values()).split()
     modules = {op: rule.function.__module__ for op, rule in RULES.items()}
+    assert all(any(Path(__file__).parents[2].glob(tests)) for tests in TESTED_ELSEWHERE)
     own = {op for op, name in modules.items() if name.startswith("tfmonad.autodiff.rules.")}
     assert len(own) > 300
     assert {op for op in own if modules[op] not in elsewhere} - WITH_STATE <= {

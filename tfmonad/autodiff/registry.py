@@ -44,6 +44,10 @@ class Site:
         """The node's attributes."""
         return self.node.operation.attrs
 
+    def by_first(self, gradient: Any) -> list[Any]:
+        """A rule's result, for an op whose other inputs only say what to do."""
+        return [gradient] + [None] * (len(self.inputs) - 1)
+
     def options(self, *names: str) -> dict[str, Any]:
         """Those of the named attributes that the node has, to hand on to a related op."""
         attrs = self.node.operation.attrs

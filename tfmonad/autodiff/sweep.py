@@ -154,7 +154,7 @@ def _checked(node: Node, x: Output[Any], gradient: Any) -> Cotangent:
             f"A rule gave a {gradient.spec} gradient for a {wanted} input of {_described(node)}"
         )
     if isinstance(gradient, Term) and wanted.shape not in (None, gradient.shape):
-        sizes = zip(wanted.shape, gradient.shape or wanted.shape, strict=True)  # type: ignore[arg-type]
+        sizes = zip(wanted.shape, gradient.shape or wanted.shape, strict=True)
         return assume(gradient, [m if m is not None else n for m, n in sizes])
     return gradient
 

@@ -1,5 +1,6 @@
 """Activations, biases, softmax and its losses."""
 
+from collections.abc import Callable
 from typing import Any
 
 from tfmonad.autodiff.cotangents import total
@@ -23,7 +24,7 @@ def _from_input(op: Site, g: Any) -> Any:
 
 
 # How ``OpGrad(dy, x) / dy`` varies with x, where it does.
-_CURVATURES = {
+_CURVATURES: dict[str, Callable[[Any, Any], Any]] = {
     "EluGrad": lambda g, y: where(y < 0, g),
     "SeluGrad": lambda g, y: where(y < 0, g),
     "SoftplusGrad": lambda g, x: apply("SigmoidGrad", apply("Sigmoid", x), g),

@@ -17,7 +17,7 @@ def _partials(ops: str, *formulas: Callable[..., Any] | None) -> None:
     @rule(*ops.split())
     def gradient(op: Site, g: Any) -> Any:
         inputs, output = op.inputs, op.output
-        results = []
+        results: list[Any] = []
         for x, needed, formula in zip(inputs, op.needs, formulas, strict=True):
             if not needed:
                 results.append(None)

@@ -62,17 +62,18 @@ def _cholesky(op: Site, g: Any) -> Any:
 @rule("Qr", takes_none=True)
 def _qr(op: Site, dq: Any, dr: Any) -> Any:
     _check_unique(op, dq, -2, -1)
-    a, (q, r), k = op.inputs[0], op.outputs, _shorter_side(op.inputs[0])
+    a, k = op.inputs[0], _shorter_side(op.inputs[0])
+    q, r = op.outputs
     if op.attrs["full_matrices"] and dq is None:
         (q, r), dr = apply("Qr", a), dr[..., :k, :]
     dq, dr = zeros_like(q) if dq is None else dq, zeros_like(r) if dr is None else dr
     # The first k columns settle Q. Any further columns of R are Qᴴ times those of A.
     by_rest = matmul(q, dr[..., k:])
     dq = dq + matmul(a[..., k:], dr[..., k:], adjoint_b=True)
-    r, dr = r[..., :k], dr[..., :k]
-    m = matmul(r, dr, adjoint_b=True) - matmul(dq, q, adjoint_a=True)
+    triangle = r[..., :k]
+    m = matmul(triangle, dr[..., :k], adjoint_b=True) - matmul(dq, q, adjoint_a=True)
     right = adjoint(dq + matmul(q, _hermitian(_lower_half(m))))
-    by_first = adjoint(apply("MatrixTriangularSolve", r, right, lower=False))
+    by_first = adjoint(apply("MatrixTriangularSolve", triangle, right, lower=False))
     return [apply("ConcatV2", [by_first, by_rest], -1)]
 
 
@@ -109,7 +110,8 @@ def _svd(op: Site, ds: Any, du: Any, dv: Any) -> Any:
     _check_unique(op, du, -2, -1)
     _check_unique(op, dv, -1, -2)
     full = op.attrs["full_matrices"]
-    s, u, v = op.outputs
+    factors: list[Any] = op.outputs
+    s, u, v = factors
     if du is dv is None and (full or not op.attrs["compute_uv"]):
         s, u, v = apply("Svd", a)
     elif full:

@@ -12,7 +12,7 @@ from tfmonad.graph.tensor import apply
 
 @rule("QuantizeAndDequantizeV2", "QuantizeAndDequantizeV3")
 def _straight_through(op: Site, g: Any) -> Any:
-    return [g] + [None] * (len(op.inputs) - 1)
+    return op.by_first(g)
 
 
 @rule("QuantizeAndDequantizeV4")

@@ -62,7 +62,7 @@ def _gather(op: Site, g: Any) -> Any:
         gradient = _rows(g, x, indices)
     else:
         gradient = scatter_along(g, sizes(x), indices, axis, batch)
-    return [gradient, None] + [None] * len(rest)
+    return op.by_first(gradient)
 
 
 @rule("GatherNd", "ResourceGatherNd")

@@ -62,7 +62,7 @@ def _gathered(g: Any, rows: Any, indices: Any) -> Any:
 
 @rule("TensorListScatter", "TensorListScatterV2")
 def _scatter(op: Site, g: Any) -> Any:
-    return [_gathered(g, *op.inputs[:2])] + [None] * (len(op.inputs) - 1)
+    return op.by_first(_gathered(g, *op.inputs[:2]))
 
 
 @rule("TensorListScatterIntoExistingList")
@@ -75,7 +75,7 @@ def _scatter_into(op: Site, g: Any) -> Any:
 @rule("TensorListConcat", "TensorListConcatV2", takes_none=True)
 def _concat(op: Site, g: Any, _: Any) -> Any:
     pieces = apply("TensorListSplit", g, _item_shape(op.inputs[0]), op.outputs[1])
-    return [pieces] + [None] * (len(op.inputs) - 1)
+    return op.by_first(pieces)
 
 
 @rule("TensorListSplit")

@@ -40,7 +40,7 @@ def _max_pool(op: Site, g: Any, *_: Any) -> Any:
     name = {"MaxPoolV2": "MaxPoolGradV2", "MaxPool3D": "MaxPool3DGrad"}.get(op.node.op)
     options = op.options(*_WINDOW, "explicit_paddings")
     gradient = apply(name or "MaxPoolGrad", x, op.output, g, *window, **options)
-    return [gradient] + [None] * len(window)
+    return op.by_first(gradient)
 
 
 # One of each pair sends values to the maxima of the windows, and the other fetches them.
@@ -135,11 +135,11 @@ def _dilation(op: Site, g: Any) -> Any:
 def _dilation_backward(op: Site, g: Any) -> Any:
     x, w, dy = op.inputs
     height, width = (fixed(w.shape and w.shape[i], "the size of the filter") for i in (0, 1))
-    options = op.options("strides", "rates", "padding") | {"ksizes": (1, height, width, 1)}
+    options = op.options("strides", "rates", "padding")
     taps = height * width, size(w, 2)
 
     def windows(image: Any) -> Any:
-        patches = apply("ExtractImagePatches", image, **options)
+        patches = apply("ExtractImagePatches", image, ksizes=(1, height, width, 1), **options)
         return reshape(patches, (size(dy, 0), size(dy, 1), size(dy, 2), *taps))
 
     inside = windows(apply("OnesLike", x)) > 0

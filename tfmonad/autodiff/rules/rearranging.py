@@ -25,14 +25,9 @@ from tfmonad.graph.tensor import apply
 _MASKS = "begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask"
 
 
-def _first(op: Site, gradient: Any) -> Any:
-    """The result of a rule for an op whose other inputs only say what to do."""
-    return [gradient] + [None] * (len(op.inputs) - 1)
-
-
 @rule("Reshape", "ExpandDims", "Squeeze")
 def _reshape(op: Site, g: Any) -> Any:
-    return _first(op, reshape_like(g, op.inputs[0]))
+    return op.by_first(reshape_like(g, op.inputs[0]))
 
 
 @rule("Transpose", "ConjugateTranspose")
@@ -111,7 +106,7 @@ def _split(op: Site, *gs: Any) -> Any:
 
 @rule("SplitV")
 def _split_v(op: Site, *gs: Any) -> Any:
-    return _first(op, _joined(gs, op.inputs[2]))
+    return op.by_first(_joined(gs, op.inputs[2]))
 
 
 @rule("Slice")
@@ -122,7 +117,7 @@ def _slice(op: Site, g: Any) -> Any:
         margins: Any = [[i, n - m - i] for i, n, m in zip(begin, whole, taken, strict=True)]
     else:
         margins = apply("Pack", [begin, apply("Sub", whole, taken) - begin], axis=1)
-    return _first(op, g if x.shape == () else apply("Pad", g, margins))
+    return op.by_first(g if x.shape == () else apply("Pad", g, margins))
 
 
 def _unslice(op: Site, g: Any) -> Any:
@@ -134,7 +129,7 @@ def _unslice(op: Site, g: Any) -> Any:
 
 @rule("StridedSlice")
 def _strided_slice(op: Site, g: Any) -> Any:
-    return _first(op, _unslice(op, g))
+    return op.by_first(_unslice(op, g))
 
 
 @rule("StridedSliceGrad")
@@ -159,7 +154,7 @@ def _pad(op: Site, g: Any) -> Any:
     if listed is not None and x.shape is not None:
         whole = [n is None and not after for n, after in zip(x.shape, listed[1::2], strict=True)]
         extent = tuple([-1 if rest else size(x, i) for i, rest in enumerate(whole)])
-    results = _first(op, apply("Slice", g, begin, extent))
+    results = op.by_first(apply("Slice", g, begin, extent))
     if op.node.op == "PadV2" and op.needs[2]:
         results[2] = sum_all(g * apply("PadV2", apply("ZerosLike", x), margins, 1))
     return results
@@ -183,10 +178,10 @@ _ADJOINTS |= {adjoint: name for name, adjoint in _ADJOINTS.items()}
 @rule(*_ADJOINTS)
 def _adjoint(op: Site, g: Any) -> Any:
     options = op.options("seq_dim", "batch_dim", "mode", "block_size", "data_format")
-    return _first(op, apply(_ADJOINTS[op.node.op], g, *op.inputs[1:], **options))
+    return op.by_first(apply(_ADJOINTS[op.node.op], g, *op.inputs[1:], **options))
 
 
 @rule("Roll")
 def _roll(op: Site, g: Any) -> Any:
     _, shift, axis = op.inputs
-    return _first(op, apply("Roll", g, -shift, axis))
+    return op.by_first(apply("Roll", g, -shift, axis))

@@ -7,7 +7,7 @@ from tfmonad import dtypes
 from tfmonad.autodiff.cotangents import shape_of
 from tfmonad.autodiff.registry import Site, rule
 from tfmonad.autodiff.rules.numbers import conj, indicator, summed, where
-from tfmonad.autodiff.rules.sizes import cast, known, product, rank, reshape, size, span
+from tfmonad.autodiff.rules.sizes import among, cast, known, product, rank, reshape, size, span
 from tfmonad.graph.tensor import apply
 
 
@@ -23,8 +23,7 @@ def _aligned(op: Site, y: Any) -> Any:
     if op.attrs["keep_dims"] or y.shape == ():
         return y
     if axes is None:
-        listed = reshape(cast(op.inputs[1], dtypes.int32), (-1, 1)) % rank(x)
-        reduced = apply("Any", apply("Equal", listed, span(rank(x))), 0)
+        reduced = among(op.inputs[1], rank(x))
         return apply("Reshape", y, where(reduced, 1, shape_of(x)))
     if axes == list(range(len(axes))):
         return y
@@ -85,10 +84,9 @@ def _prod(op: Site, g: Any) -> Any:
     result = _aligned(op, g)
     if axes is None:
         # Move the reduced axes to the front, and make one axis of them.
-        listed = reshape(cast(op.inputs[1], dtypes.int32), (-1, 1)) % rank(x)
-        reduced = apply("Any", apply("Equal", listed, span(rank(x))), 0)
+        reduced = among(op.inputs[1], rank(x))
         places = apply("Cumsum", cast(reduced, dtypes.int32), 0, exclusive=True)
-        inverse = where(reduced, places, apply("Size", listed) + span(rank(x)) - places)
+        inverse = where(reduced, places, apply("Size", op.inputs[1]) + span(rank(x)) - places)
         moved = apply("Transpose", x, apply("InvertPermutation", inverse))
         lines = (product(where(reduced, shape_of(x), 1)), apply("Size", op.output))
         others = reshape(_product_of_others(reshape(moved, lines), 0), shape_of(moved))

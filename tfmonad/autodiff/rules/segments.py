@@ -31,10 +31,6 @@ def _reduce(op: Site, x: Any, kind: str = "Sum") -> Any:
     return apply("UnsortedSegment" + kind, x, op.inputs[1], size(op.output, 0))
 
 
-def _result(op: Site, gradient: Any) -> Any:
-    return [gradient] + [None] * (len(op.inputs) - 1)
-
-
 def _names(kind: str) -> tuple[str, ...]:
     return f"Segment{kind}", f"Segment{kind}V2", f"UnsortedSegment{kind}"
 
@@ -49,7 +45,7 @@ def _sizes_of_segments(ids: Any, g: Any) -> Any:
 
 @rule(*_names("Sum"))
 def _sum(op: Site, g: Any) -> Any:
-    return _result(op, _spread(op, g))
+    return op.by_first(_spread(op, g))
 
 
 @rule("SegmentMean")
@@ -60,7 +56,7 @@ def _mean(op: Site, g: Any) -> Any:
 @rule(*_names("Max"), *_names("Min"))
 def _extreme(op: Site, g: Any) -> Any:
     winners = indicator(apply("Equal", op.inputs[0], _spread(op, op.output)), g)
-    return _result(op, winners * _spread(op, g / apply("Maximum", _reduce(op, winners), 1)))
+    return op.by_first(winners * _spread(op, g / apply("Maximum", _reduce(op, winners), 1)))
 
 
 @rule(*_names("Prod"))
@@ -72,7 +68,7 @@ def _prod(op: Site, g: Any) -> Any:
     others = _spread(op, _reduce(op, safe, "Prod")) / safe
     count, rest = (_spread(op, _reduce(op, y)) - y for y in (flags, small))
     factor = where(apply("Equal", count, 0), 1, where(apply("Equal", count, 1), rest))
-    return _result(op, _spread(op, g) * conj(others * factor))
+    return op.by_first(_spread(op, g) * conj(others * factor))
 
 
 @rule(
@@ -88,7 +84,7 @@ def _sparse(op: Site, g: Any) -> Any:
     if "Sum" not in op.node.op:
         counts = _sizes_of_segments(ids, g)
         values = values / (counts if "Mean" in op.node.op else apply("Sqrt", counts))
-    return _result(op, Rows(indices, values, table))
+    return op.by_first(Rows(indices, values, table))
 
 
 @rule("Unique", "UniqueWithCounts", takes_none=True)

@@ -94,6 +94,12 @@ def span(stop: Any, start: Any = 0) -> Any:
     return apply("Range", start, stop, 1)
 
 
+def among(axes: Any, count: Any) -> Any:
+    """For each of `count` axes, whether the tensor `axes` lists it."""
+    listed = reshape(cast(axes, dtypes.int32), (-1, 1)) % count
+    return apply("Any", apply("Equal", listed, span(count)), 0)
+
+
 def reshape(x: Any, shape: Any) -> Any:
     """`x` with the given sizes."""
     static = isinstance(shape, tuple) and all(n.__class__ is int for n in shape)

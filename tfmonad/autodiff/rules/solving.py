@@ -16,8 +16,8 @@ from tfmonad.graph.tensor import apply
 
 
 def _by_matrix(op: Site, db: Any) -> Any:
-    pair = (op.output, db) if op.attrs.get("adjoint") else (db, op.output)
-    return -matmul(*pair, adjoint_b=True)
+    left, right = (op.output, db) if op.attrs.get("adjoint") else (db, op.output)
+    return -matmul(left, right, adjoint_b=True)
 
 
 @rule("MatrixInverse")

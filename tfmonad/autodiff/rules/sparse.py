@@ -9,7 +9,16 @@ from tfmonad.autodiff.rules.broadcasting import sum_to
 from tfmonad.autodiff.rules.gathering import with_zero_row
 from tfmonad.autodiff.rules.matrices import adjoint, as_column
 from tfmonad.autodiff.rules.numbers import conj, sum_all, summed, where
-from tfmonad.autodiff.rules.sizes import cast, rank, reshape, reshape_like, shape_as, size, span
+from tfmonad.autodiff.rules.sizes import (
+    among,
+    cast,
+    rank,
+    reshape,
+    reshape_like,
+    shape_as,
+    size,
+    span,
+)
 from tfmonad.errors import BuildError
 from tfmonad.graph.tensor import apply
 
@@ -101,8 +110,7 @@ def _matmul(op: Site, g: Any) -> Any:
 @rule("SparseReduceSum")
 def _sum(op: Site, g: Any) -> Any:
     indices, _, shape, axes = op.inputs
-    count = apply("Size", shape)
-    reduced = apply("Any", apply("Equal", reshape(axes, (-1, 1)) % count, span(count)), 0)
+    reduced = among(axes, apply("Size", shape))
     aligned = reshape(g, where(reduced, 1, shape))
     return None, apply("GatherNd", aligned, where(reduced, 0, indices)), None, None
 
