@@ -10,10 +10,9 @@
 np.float32(6.0)
 """
 
-from typing import Any
-
-from tfmonad import errors, nn, ops, optim
+from tfmonad import errors, ffi, nn, ops, optim
 from tfmonad.action import Action
+from tfmonad.autodiff.custom import custom_gradient
 from tfmonad.autodiff.gradients import gradients
 from tfmonad.autodiff.registry import differentiable_ops, register_gradient
 from tfmonad.build import Build, BuildDo, as_graph_def, eval_build, get_state, render, run_build
@@ -62,6 +61,11 @@ from tfmonad.execution.options import Options
 from tfmonad.graph.node import ControlNode, Node
 from tfmonad.graph.state import GraphState
 from tfmonad.graph.tensor import Expr, Ref, Tensor, Value
+from tfmonad.io.checkpoints import latest_checkpoint, restore_checkpoint, save_checkpoint
+from tfmonad.io.events import EventWriter, event_writer, log_graph, log_summary
+from tfmonad.io.model_export import export_saved_model
+from tfmonad.io.model_loading import load_saved_model, run_saved_model
+from tfmonad.io.records import read_records, write_records
 from tfmonad.ops.basics import (
     expr,
     group,
@@ -71,6 +75,29 @@ from tfmonad.ops.basics import (
     tensor_from_name,
     tensor_ref_from_name,
     value,
+)
+from tfmonad.ops.control import cond, scan, while_loop
+from tfmonad.ops.importing import add_graph_def
+from tfmonad.ops.queues import (
+    Queue,
+    close_queue,
+    dequeue,
+    dequeue_many,
+    dequeue_up_to,
+    enqueue,
+    enqueue_many,
+    make_queue,
+    make_shuffle_queue,
+    queue_size,
+)
+from tfmonad.ops.summaries import (
+    SummaryTensor,
+    add_summary,
+    collect_all_summaries,
+    histogram_summary,
+    image_summary,
+    merge_all_summaries,
+    scalar_summary,
 )
 from tfmonad.ops.variables import (
     add_initializer,
@@ -82,6 +109,9 @@ from tfmonad.ops.variables import (
     variables,
     zero_initialized_variable,
 )
+from tfmonad.optim import minimize_with
+from tfmonad.producers import async_prod_nodes
+from tfmonad.profiling import Profile, profile
 from tfmonad.scopes import (
     colocate_with,
     with_control_dependencies,
@@ -102,11 +132,13 @@ from tfmonad.session import (
     open_session,
     run,
     run_,
+    run_many,
     run_session,
     run_session_result,
     run_with_feeds,
     run_with_feeds_,
 )
+from tfmonad.viz import Picture, Step, Steps, draw, steps
 
 __all__ = [
     "Action",
@@ -116,41 +148,64 @@ __all__ = [
     "ControlNode",
     "DType",
     "Error",
+    "EventWriter",
     "Expr",
     "Feed",
     "GraphState",
     "Node",
     "OpenSession",
     "Options",
+    "Picture",
+    "Profile",
+    "Queue",
     "Ref",
     "Session",
     "SessionDo",
+    "Step",
+    "Steps",
+    "SummaryTensor",
     "Tensor",
     "TensorFlowError",
     "Value",
+    "add_graph_def",
     "add_initializer",
+    "add_summary",
     "as_graph_def",
     "ask",
     "assign",
     "assign_add",
     "assign_sub",
+    "async_prod_nodes",
     "attempt",
     "bfloat16",
     "bool",
     "bool_",
     "bracket",
     "catch",
+    "close_queue",
+    "collect_all_summaries",
     "colocate_with",
     "complex64",
     "complex128",
+    "cond",
+    "custom_gradient",
+    "dequeue",
+    "dequeue_many",
+    "dequeue_up_to",
     "differentiable_ops",
+    "draw",
+    "enqueue",
+    "enqueue_many",
     "errors",
     "eval_build",
     "evaluate",
+    "event_writer",
+    "export_saved_model",
     "expr",
     "extend",
     "fail",
     "feed",
+    "ffi",
     "float16",
     "float32",
     "float64",
@@ -158,14 +213,24 @@ __all__ = [
     "get_state",
     "gradients",
     "group",
+    "histogram_summary",
+    "image_summary",
     "initialized_variable",
     "int8",
     "int16",
     "int32",
     "int64",
+    "latest_checkpoint",
     "lift",
     "lift_io",
+    "load_saved_model",
     "local",
+    "log_graph",
+    "log_summary",
+    "make_queue",
+    "make_shuffle_queue",
+    "merge_all_summaries",
+    "minimize_with",
     "nn",
     "no_op",
     "node_from_name",
@@ -173,25 +238,35 @@ __all__ = [
     "ops",
     "optim",
     "placeholder",
+    "profile",
     "qint8",
     "qint16",
     "qint32",
+    "queue_size",
     "quint8",
     "quint16",
+    "read_records",
     "register_gradient",
     "render",
     "replicate",
     "replicate_",
     "resource",
+    "restore_checkpoint",
     "run",
     "run_",
     "run_build",
+    "run_many",
+    "run_saved_model",
     "run_session",
     "run_session_result",
     "run_with_feeds",
     "run_with_feeds_",
+    "save_checkpoint",
+    "scalar_summary",
+    "scan",
     "scatter_add",
     "sequence",
+    "steps",
     "string",
     "tensor_from_name",
     "tensor_ref_from_name",
@@ -204,38 +279,11 @@ __all__ = [
     "value",
     "variables",
     "variant",
+    "while_loop",
     "with_control_dependencies",
     "with_device",
     "with_name_scope",
     "with_seed",
+    "write_records",
     "zero_initialized_variable",
 ]
-
-_SERVICES = {
-    "tfmonad.ops.queues": "Queue make_queue make_shuffle_queue enqueue enqueue_many close_queue "
-    "dequeue dequeue_many dequeue_up_to queue_size",
-    "tfmonad.ops.summaries": "SummaryTensor scalar_summary histogram_summary image_summary "
-    "add_summary collect_all_summaries merge_all_summaries",
-    "tfmonad.ops.control": "cond while_loop scan",
-    "tfmonad.ops.importing": "add_graph_def",
-    "tfmonad.autodiff.custom": "custom_gradient",
-    "tfmonad.optim": "minimize_with",
-    "tfmonad.producers": "async_prod_nodes",
-    "tfmonad.profiling": "profile",
-    "tfmonad.session": "run_many",
-    "tfmonad.io.events": "event_writer log_summary log_graph",
-    "tfmonad.io.records": "read_records write_records",
-    "tfmonad.io.checkpoints": "save_checkpoint restore_checkpoint latest_checkpoint",
-    "tfmonad.io.model_loading": "load_saved_model run_saved_model",
-    "tfmonad.io.model_export": "export_saved_model",
-    "tfmonad.viz": "draw steps",
-}
-
-
-def __getattr__(name: str) -> "Any":
-    import importlib
-
-    for module, names in _SERVICES.items():
-        if name in names.split():
-            return getattr(importlib.import_module(module), name)
-    raise AttributeError(f"module 'tfmonad' has no attribute {name!r}")

@@ -209,6 +209,8 @@ def _load() -> tuple[ctypes.CDLL, ctypes.PyDLL]:
             "the tensorflow wheel for Linux and macOS: pip install tensorflow"
         )
     with _silence():
+        # ctypes would bind every symbol now, which takes a third of the loading time.
+        ctypes.CDLL(None).dlopen(os.fsencode(path), os.RTLD_LAZY | os.RTLD_LOCAL)
         return ctypes.CDLL(path), ctypes.PyDLL(path)
 
 
