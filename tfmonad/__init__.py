@@ -64,7 +64,7 @@ from tfmonad.graph.tensor import Expr, Ref, Tensor, Value
 from tfmonad.io.checkpoints import latest_checkpoint, restore_checkpoint, save_checkpoint
 from tfmonad.io.events import EventWriter, event_writer, log_graph, log_summary
 from tfmonad.io.model_export import export_saved_model
-from tfmonad.io.model_loading import load_saved_model, run_saved_model
+from tfmonad.io.model_loading import SavedModel, Signature, load_saved_model, run_saved_model
 from tfmonad.io.records import read_records, write_records
 from tfmonad.ops.basics import (
     expr,
@@ -159,8 +159,10 @@ __all__ = [
     "Profile",
     "Queue",
     "Ref",
+    "SavedModel",
     "Session",
     "SessionDo",
+    "Signature",
     "Step",
     "Steps",
     "SummaryTensor",

@@ -17,7 +17,7 @@ import functools
 import inspect
 from collections.abc import Callable, Generator
 from sys import _getframe
-from typing import Any, ClassVar, Generic, NoReturn, Self, TypeVar
+from typing import Any, ClassVar, Generic, NoReturn, TypeVar
 
 from tfmonad import origins
 from tfmonad.errors import BuildError
@@ -54,7 +54,7 @@ class Action(Generic[A_co]):
             )
 
         @functools.wraps(block)
-        def make(*args: Any, **kwargs: Any) -> Self:
+        def make(*args: Any, **kwargs: Any) -> "Action[Any]":
             return cls(DO, functools.partial(block, *args, **kwargs))
 
         return make

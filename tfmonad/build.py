@@ -29,7 +29,7 @@ Next = TypeVar("Next", bound=Action[Any])
 E = TypeVar("E")
 
 
-class Build(Action[A_co], SupportsKind1["Build[Any]", A_co], Container1[A_co]):
+class Build(Action[A_co], SupportsKind1["Build[Any]", A_co], Container1[A_co]):  # type: ignore[type-var]
     """A computation that adds to a graph and gives a value. Making one does nothing.
 
     >>> doubled = tm.placeholder(tm.float32, [3], name="x").bind(lambda x: tm.render(x + x))
@@ -93,7 +93,7 @@ class Build(Action[A_co], SupportsKind1["Build[Any]", A_co], Container1[A_co]):
         return self._then(following)
 
     @classmethod
-    def do(cls, block: Callable[P, BuildDo[B]]) -> Callable[P, Build[B]]:  # type: ignore[override]
+    def do(cls, block: Callable[P, BuildDo[B]]) -> Callable[P, Build[B]]:
         """Do-notation: in the decorated generator, ``x = yield from action`` binds.
 
         >>> @tm.Build.do

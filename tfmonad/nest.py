@@ -15,7 +15,7 @@ STATIC = {"static": True}
 
 
 @lru_cache(maxsize=1024)
-def _layout(kind: type) -> type | tuple[str, ...] | None:
+def _layout(kind: Any) -> type | tuple[str, ...] | None:
     """`list` for sequences, `dict` for mappings, field names for records, None for leaves."""
     if issubclass(kind, tuple | list):
         return list
@@ -32,7 +32,7 @@ def _layout(kind: type) -> type | tuple[str, ...] | None:
     return tuple(field.name for field in fields if not field.metadata.get("static")) or None
 
 
-def is_leaf(x: object) -> bool:
+def is_leaf(x: Any) -> bool:
     """Whether `x` has no parts."""
     return _layout(x.__class__) is None
 

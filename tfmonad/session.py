@@ -33,7 +33,7 @@ B = TypeVar("B")
 P = ParamSpec("P")
 
 
-class Session(Action[A_co], SupportsKind1["Session[Any]", A_co], Container1[A_co]):
+class Session(Action[A_co], SupportsKind1["Session[Any]", A_co], Container1[A_co]):  # type: ignore[type-var]
     """A computation that builds a graph, runs parts of it, and gives a value.
 
     Making one does nothing. A `Build` is accepted wherever one is.
@@ -87,7 +87,7 @@ class Session(Action[A_co], SupportsKind1["Session[Any]", A_co], Container1[A_co
         return self._then(following)
 
     @classmethod
-    def do(cls, block: Callable[P, SessionDo[B]]) -> Callable[P, Session[B]]:  # type: ignore[override]
+    def do(cls, block: Callable[P, SessionDo[B]]) -> Callable[P, Session[B]]:
         """Do-notation: in the decorated generator, ``x = yield from action`` binds.
 
         >>> @tm.Session.do

@@ -140,7 +140,7 @@ class Plan:
         values = self.program.run(arrays, options.timeout, metadata) if self.program else []
         if self._in_place:
             return values
-        results = [None if place is None else values[place] for place in self._places]
+        results: list[Any] = [None if place is None else values[place] for place in self._places]
         if self._repeats:
             # Each fetched array is the caller's own, even if its tensor was fetched twice.
             return [x.copy() if hasattr(x, "copy") else x for x in results]

@@ -275,6 +275,8 @@ class Draft:
         nodes, shared = tables.nodes, tables.shared
         # Depth first, on a stack of our own: an expression may be deeper than Python's.
         stack: list[tuple[Any, Any, Any, Any]] = []
+        args: tuple[Any, ...]
+        key: tuple[Any, ...]
         term, rest, args, key = root, iter(root.args), (), ()
         while True:
             for x in rest:

@@ -207,9 +207,9 @@ def push(items: AnyTensor, element: AnyTensor) -> AnyTensor:
 def pop(items: AnyTensor, element: Spec) -> tuple[AnyTensor, AnyTensor]:
     """`items` without its last element, and that element."""
     rest, last = apply("TensorListPopBack", items, -1, element_dtype=element.dtype)
-    last = assume(last, element.shape)
-    rest.operation = last.operation  # One node gives both, and it must know the shape.
-    return rest, last
+    shaped: Any = assume(last, element.shape)
+    rest.operation = shaped.operation  # One node gives both, and it must know the shape.
+    return rest, shaped
 
 
 def list_of_rows(x: AnyTensor) -> AnyTensor:

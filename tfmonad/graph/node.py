@@ -35,7 +35,7 @@ class Node:
         self,
         name: str,
         operation: Operation,
-        args: tuple["Output", ...],
+        args: tuple["Output[Any]", ...],
         control: tuple["Node", ...],
         device: str,
         origin: Origin | None,
@@ -80,7 +80,7 @@ class Node:
         return [x.node for x in self.args] + list(self.control)
 
     def changed(
-        self, operation: Operation, args: tuple["Output", ...], control: tuple["Node", ...]
+        self, operation: Operation, args: tuple["Output[Any]", ...], control: tuple["Node", ...]
     ) -> "Node":
         """A copy to take this node's place in a subgraph."""
         place = self.device, self.origin, self.serial, self.body

@@ -510,7 +510,9 @@ def apply(op: str, /, *inputs: Any, name: str | None = None, **attrs: Any) -> An
     origin = here()
     if operation.stateful and not operation.outputs:
         return Term(operation, args, origin, name)
-    terms = [Term(operation, args, origin, name, i) for i in range(len(operation.outputs))]
+    terms: list[AnyTensor] = [
+        Term(operation, args, origin, name, i) for i in range(len(operation.outputs))
+    ]
     return structured(operation, terms)
 
 

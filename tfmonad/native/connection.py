@@ -79,7 +79,7 @@ class _Call:
         feeds, fetches, targets = request.feeds, request.fetches, request.targets
         self.delete = lib.TF_DeleteTensor
         self.inputs = (c_void_p * len(feeds))()
-        self.outputs = (c_void_p * len(fetches))()
+        self.outputs: Any = (c_void_p * len(fetches))()
         self.views: list[Array | None] = [None] * len(feeds)
         self.feeds = [(i, dtype) for i, (_, dtype) in enumerate(feeds)]
         self.fetches = [(i, dtype) for i, (_, dtype) in enumerate(fetches)]

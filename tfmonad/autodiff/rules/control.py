@@ -137,7 +137,7 @@ def _while(op: Site, *gradients: Any) -> Any:
     known = {x.key for x in (params[0], *seeds, *replica.residuals)} | set(fixed)
     used = _needed(found, known)[1]
     residuals = [x for x in replica.residuals if x.key in used]
-    count = Output(tape, 0)
+    count: Output[Any] = Output(tape, 0)
 
     def body(number: Output[Any], state: Outputs) -> list[AnyTensor]:
         sums = dict(zip(path, state, strict=False))
