@@ -8,6 +8,7 @@ from tfmonad.errors import BuildError
 from tfmonad.execution.feeds import Slot, check_free
 from tfmonad.execution.options import Options
 from tfmonad.execution.program import Program
+from tfmonad.execution.rehearsal import Rehearsal
 from tfmonad.execution.runtime import Runtime
 from tfmonad.graph.draft import Draft, Tables
 from tfmonad.graph.node import Node, ancestors
@@ -115,9 +116,10 @@ class Plan:
         ]
         self._in_place = self._places == list(range(len(fetches)))
         self._repeats = len(places) < len(fetches) - self._places.count(None)
-        self.program = None
+        self.program = self._rehearsal = None
         if job.subgraph.nodes:
             inputs = [x for x in job.inputs if x is not None]
+            self._rehearsal = Rehearsal.of(job.subgraph.nodes, inputs)
             self.program = Program(runtime, job.subgraph, inputs, options, compiled)
         parts = {
             "fetch": [x.name for x in fetches if isinstance(x, Output)],
@@ -135,6 +137,8 @@ class Plan:
             array = clean(data[i])
             if used:
                 arrays.append(array)
+        if self._rehearsal is not None:
+            self._rehearsal.check(arrays)
         if options.tracer is not None:
             options.tracer(f"run: {self._summary}")
         values = self.program.run(arrays, options.timeout, metadata) if self.program else []

@@ -9,7 +9,7 @@ from tfmonad import dtypes
 from tfmonad.data import has_dtype, to_array
 from tfmonad.dtypes import DType
 from tfmonad.errors import BuildError
-from tfmonad.native import attributes, operation
+from tfmonad.native import attributes, guards, operation
 from tfmonad.native.operation import Operation
 from tfmonad.native.registry import Arg, OpInfo
 from tfmonad.native.specs import REF, VARIABLE, Spec, handle_of, spec
@@ -92,14 +92,11 @@ def _settle_dtypes(
 
 
 def _adopt_variable(info: OpInfo, x: Operand, attrs: dict[str, Any]) -> None:
-    """An op on a variable works in the variable's dtype. Any other would abort the process."""
+    """An op on a variable works in the variable's dtype."""
     if not isinstance(x, Spec) or not (x.mutability == VARIABLE or x.held):
         return
-    held = x.held[0] if x.held else x.dtype
-    for name in ("dtype", "T"):
-        declared = name in info.attrs and info.attrs[name].kind == "type"
-        if declared and dtypes.as_dtype(attrs.setdefault(name, held)) is not held:
-            raise BuildError(f"{info.name}: a variable is {held}, but {name} is {attrs[name]}.")
+    for name in guards.variable_types(info.name):
+        attrs.setdefault(name, x.held[0] if x.held else x.dtype)
 
 
 def natural_dtype(operands: Sequence[Any], allowed: Sequence[DType[Any]] = ()) -> DType[Any]:

@@ -1,7 +1,7 @@
 """``NodeDef`` messages as nodes: those of a GraphDef, or of an imported function's body."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from google.protobuf.message import DecodeError
@@ -14,7 +14,7 @@ from tfmonad.graph.library import Library
 from tfmonad.graph.node import Node
 from tfmonad.graph.tensor import Output, Stored, Variable, check_name, convert, structured
 from tfmonad.native import folding, literals, operation
-from tfmonad.native.functions import Function, references
+from tfmonad.native.functions import BRANCHES, CALLS, LOOPS, Function, references
 from tfmonad.native.operation import Operation
 from tfmonad.native.registry import op_info
 from tfmonad.native.specs import Spec, spec
@@ -61,11 +61,11 @@ def import_graph(
     for message in graph_def.node:
         if start + check_name(message.name) in graph.nodes:
             raise BuildError(
-                f"The GraphDef has a node {message.name!r}, and this graph has {start + message.name!r} "
-                "already. Import it under a prefix= of its own."
+                f"The GraphDef has a node {message.name!r}, and this graph has "
+                f"{start + message.name!r} already. Import it under a prefix= of its own."
             )
     library = Library(graph_def.library)
-    owners: dict[tuple[bytes, bytes], str] = {}
+    owners: dict[tuple[Any, ...], str] = {}
 
     def prepare(message: Any) -> tuple[Function, ...]:
         old = graph_def.versions.producer <= _LAST_PRODUCER_WITHOUT_SCALARS
@@ -78,6 +78,7 @@ def import_graph(
     staged = Tables(graph)
     with draft.within(tables=staged, prefix=start + "mapped_inputs/"):
         nodes = _Importer(draft, graph_def.node, prepare, start).run(dict(inputs or {}))
+    _check_calls(draft, nodes.values(), set())
     for name in staged.nodes:
         if name in graph.nodes:
             raise BuildError(f"The name {name!r} is taken. Import under a prefix= of its own.")
@@ -89,7 +90,7 @@ def import_graph(
     return nodes
 
 
-def _own_resource(message: Any, prefix: str, owners: dict[tuple[bytes, bytes], str]) -> None:
+def _own_resource(message: Any, prefix: str, owners: dict[tuple[Any, ...], str]) -> None:
     """Keep an imported variable or table apart from every other that has its shared_name."""
     shared = message.attr["shared_name"].s if "shared_name" in message.attr else b""
     # Even an empty one is filled in: it means the node's name, which a plan's copy would change.
@@ -98,7 +99,9 @@ def _own_resource(message: Any, prefix: str, owners: dict[tuple[bytes, bytes], s
         name = prefix + message.name
         if shared and shared != _ANONYMOUS:
             container = message.attr["container"].s if "container" in message.attr else b""
-            name = owners.setdefault((container, shared), name)
+            # One variable under two dtypes would abort the process.
+            dtype = message.attr["dtype"].type if "dtype" in message.attr else None
+            name = owners.setdefault((container, shared, dtype), name)
         message.attr["shared_name"].s = name.encode()
 
 
@@ -117,6 +120,66 @@ def import_body(
     nodes = importer.run({})
     results = [importer.output(definition.ret[argument.name]) for argument in signature.output_arg]
     return results, [nodes[name] for name in sorted(definition.control_ret.values())]
+
+
+def _check_calls(draft: Draft, nodes: Iterable[Node], seen: set[tuple[Any, ...]]) -> None:
+    """Try the bodies of the functions that `nodes` call. The runtime trusts them, or aborts."""
+    for node in nodes:
+        for function in node.operation.functions:
+            if not _can_be_tried(function):
+                continue
+            try:
+                inputs = _arguments(node, function)
+                if (function.name, inputs) not in seen:
+                    seen.add((function.name, inputs))
+                    _try_body(draft, function, inputs, seen)
+            except (BuildError, IndexError, KeyError) as error:
+                reason = error.message if isinstance(error, BuildError) else "It is malformed."
+                raise BuildError(f"Cannot import the function of {node.name!r}. {reason}") from None
+
+
+def _can_be_tried(function: Function) -> bool:
+    """Whether its dtypes are fixed and its ops known. If not, only runs that need it may fail."""
+    try:
+        for node in function.definition.node_def:
+            op_info(node.op)
+    except BuildError:
+        return False
+    return not function.definition.signature.attr
+
+
+def _arguments(node: Node, function: Function) -> tuple[Spec, ...]:
+    """What `node` passes to `function`: dtypes and variables, but no shapes, as a loop's vary."""
+    signature = function.definition.signature
+    takes = [dtypes.from_number(argument.type) for argument in signature.input_arg]
+    if node.op not in CALLS | BRANCHES | LOOPS:
+        return tuple(spec(dtype, None) for dtype in takes)
+    args = node.args[node.op in BRANCHES :]
+    gives = [dtypes.from_number(argument.type) for argument in signature.output_arg]
+    is_test = node.op in LOOPS and function is not node.attrs["body"] and len(gives) == 1
+    wanted = (
+        [x.dtype for x in args],
+        gives if is_test else [x.dtype for x in node.operation.outputs],
+    )
+    if (takes, gives) != wanted:
+        raise BuildError(f"It maps {takes} to {gives}, but must map {wanted[0]} to {wanted[1]}.")
+    return tuple(spec(x.dtype, None, None, x.spec.held and (x.spec.held[0], None)) for x in args)
+
+
+def _try_body(
+    draft: Draft, function: Function, inputs: Sequence[Spec], seen: set[tuple[Any, ...]]
+) -> None:
+    side, tables = Draft(draft.graph), Tables(draft.graph)
+    side.enter(side.scope._replace(tables=tables))
+    stand_ins = [Operation("Placeholder", b"", (x,)) for x in inputs]
+    args: list[Output[Any]] = [Output(side.add(x, (), side.fresh_name("in"))) for x in stand_ins]
+    results, _ = import_body(side, function, args)
+    for x, declared in zip(results, function.definition.signature.output_arg, strict=True):
+        if x.dtype.number != declared.type:
+            raise BuildError(
+                f"Its result {declared.name!r} is {x.dtype}, which is not as declared."
+            )
+    _check_calls(draft, list(tables.nodes.values()), seen)
 
 
 class _Importer:

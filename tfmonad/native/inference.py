@@ -15,6 +15,9 @@ from tfmonad.native.specs import IMMUTABLE, REF, Spec, spec
 
 _PRODUCT = " A product needs the shapes [n, k] and [k, m]: see ops.transpose and ops.reshape."
 
+# Without values these can guess a static shape, which the values would contradict.
+_CHECKS_VALUES = frozenset({"Reshape", "BroadcastTo", "ExpandDims", "SplitV", "Transpose"})
+
 
 def infer(op: str, wire: bytes, inputs: tuple[Spec, ...]) -> tuple[Spec, ...]:
     """The output specs of a node, given its serialized op and attributes and its inputs' specs."""
@@ -22,7 +25,9 @@ def infer(op: str, wire: bytes, inputs: tuple[Spec, ...]) -> tuple[Spec, ...]:
     plain = tuple([x if x.value is None else x.plain for x in inputs])
     outputs = _ask(wire, plain)
     if plain != inputs and (
-        isinstance(outputs, str) or not all(is_static(x.shape) for x in outputs)
+        op in _CHECKS_VALUES
+        or isinstance(outputs, str)
+        or not all(is_static(x.shape) for x in outputs)
     ):
         outputs = _ask(wire, inputs)
     if isinstance(outputs, str):

@@ -9,7 +9,7 @@ from tfmonad import proto
 from tfmonad.data import Array
 from tfmonad.dtypes import DType
 from tfmonad.errors import BuildError, suggest
-from tfmonad.native import attributes, folding, functions, inference, literals
+from tfmonad.native import attributes, folding, functions, guards, inference, literals
 from tfmonad.native.functions import Function
 from tfmonad.native.registry import op_info
 from tfmonad.native.specs import Spec, spec
@@ -76,10 +76,16 @@ def make(op: str, attrs: Mapping[str, Any], outputs: tuple[Spec, ...]) -> Operat
     return Operation(op, serialize(op, attrs), outputs, called)
 
 
+def infer(operation: Operation, inputs: tuple[Spec, ...]) -> tuple[Spec, ...]:
+    """All that is known of the outputs of `operation` on `inputs`, unless it must be refused."""
+    guards.check(operation.type, lambda: operation.attrs, inputs)
+    outputs = inference.infer(operation.type, operation.wire, inputs)
+    return folding.fold(operation.type, lambda: operation.attrs, inputs, outputs)
+
+
 def complete(operation: Operation, inputs: tuple[Spec, ...]) -> Operation:
     """Give a new `operation` the outputs that the runtime infers from `inputs`."""
-    outputs = inference.infer(operation.type, operation.wire, inputs)
-    operation.outputs = folding.fold(operation.type, lambda: operation.attrs, inputs, outputs)
+    operation.outputs = infer(operation, inputs)
     return operation
 
 

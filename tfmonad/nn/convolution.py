@@ -187,7 +187,11 @@ def conv2d_transpose(
     margins = [(0, 0)] * 2 if isinstance(pads, str) else pads
     padded = [n + sum(pair) for n, pair in zip(lengths, margins, strict=True)]
     attrs: Any = {"strides": [1, *steps, 1], "padding": pads if isinstance(pads, str) else "VALID"}
-    y = apply("Conv2DBackpropInput", [batch, *padded, channels], w, x, **attrs)
+    wanted: Any = [batch, *padded, channels]
+    if any(isinstance(n, Tensor) for n in wanted):
+        # The kernel aborts on impossible sizes. Making an empty tensor of them fails cleanly.
+        wanted = apply("Shape", apply("Fill", [*wanted, 0], 0))[:4]
+    y = apply("Conv2DBackpropInput", wanted, w, x, **attrs)
     # The runtime would notice an impossible output_shape only when it runs.
     source = apply("Conv2D", y, w, **attrs)
     if not compatible(source.shape, x.shape):

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 from tfmonad import dtypes, ops
 from tfmonad.build import Build, BuildDo, step
 from tfmonad.data import compatible
+from tfmonad.data import as_shape, is_static
 from tfmonad.dtypes import DType, DTypeLike
 from tfmonad.errors import BuildError
 from tfmonad.graph.draft import Draft
@@ -19,6 +20,13 @@ Initializer: TypeAlias = Callable[[tuple[int, ...], DType[Any]], Any]
 """Maps a shape and a dtype to a tensor, an array, or an action that gives a tensor."""
 
 
+def _sizes(shape: Any) -> Any:
+    sizes = as_shape(shape)
+    if not is_static(sizes):
+        raise BuildError(f"An initializer needs every size of its shape, but got {shape}.")
+    return sizes
+
+
 def glorot_uniform(
     shape: tuple[int, ...], dtype: DTypeLike = dtypes.float32
 ) -> Build[Tensor[Value, Any]]:
@@ -27,8 +35,9 @@ def glorot_uniform(
     >>> bool(abs(tm.evaluate(nn.glorot_uniform((4, 2)))).max() <= 1)
     True
     """
-    limit = math.sqrt(6 / (math.prod(shape[:-2]) * sum(shape[-2:])))
-    return ops.random_uniform(shape, -limit, limit, dtype=dtype)
+    sizes = _sizes(shape)
+    limit = math.sqrt(6 / (math.prod(sizes[:-2]) * sum(sizes[-2:]) or 1))
+    return ops.random_uniform(sizes, -limit, limit, dtype=dtype)
 
 
 def he_normal(
@@ -39,7 +48,8 @@ def he_normal(
     >>> tm.eval_build(nn.dense(4, 2, initializer=nn.he_normal))
     <Dense dense: 4 -> 2>
     """
-    return ops.random_normal(shape, stddev=math.sqrt(2 / math.prod(shape[:-1])), dtype=dtype)
+    sizes = _sizes(shape)
+    return ops.random_normal(sizes, stddev=math.sqrt(2 / (math.prod(sizes[:-1]) or 1)), dtype=dtype)
 
 
 class Wanted(NamedTuple):

@@ -92,6 +92,8 @@ def tensordot(
     x, y = convert_together(a, b)
     m, n = known_rank("tensordot", x), known_rank("tensordot", y)
     if isinstance(axes, int | np.integer):
+        if not 0 <= axes <= min(m, n):
+            raise BuildError(f"tensordot: cannot sum over {axes} axes of {x.spec} and {y.spec}.")
         axes = [range(-axes, 0), range(axes)]
     sides = [integers(side, "list of axes") for side in axes]
     if len(sides) != 2 or len(sides[0]) != len(sides[1]):

@@ -157,6 +157,10 @@ def _real_transform(op: str, count: int, data: Any, given: Any, name: str | None
         raise BuildError(f"{op.lower()}: fft_length must be {count} positive sizes, not {lengths}.")
     if given is not None:
         x = _padded(x, lengths, count, inverse)
+    if not isinstance(lengths, tuple):
+        # The kernels abort on a length of 0 but refuse one of -1. Other lengths stay as they are.
+        lengths = apply("Maximum", lengths, 0)
+        lengths += apply("Minimum", lengths, 1) - 1
     reals = x.dtype.real
     return apply(op, x, lengths, Treal=reals, Tcomplex=_complex_of(reals), name=name)
 

@@ -278,5 +278,7 @@ def random_poisson(
     """
     rate = inexact(lam)
     sizes = _per_parameter(shape, rate)
+    # The kernel would search for ever.
+    rate = apply("CheckNumerics", rate, message="random_poisson: lam must be finite")
     op = "StatelessRandomPoisson"
     return _action(lambda stream: apply(op, sizes, stream, rate, dtype=dtype, name=name), seed)

@@ -14,7 +14,9 @@ from tfmonad.graph.tensor import apply
 def _axes(op: Site) -> list[int] | None:
     """The reduced axes, in order and from 0, if they are known."""
     x, axes = op.inputs[0], known(op.inputs[1])
-    return None if axes is None or x.ndim is None else sorted({i % x.ndim for i in axes})
+    if axes is None or x.ndim is None:
+        return None
+    return sorted({i % x.ndim for i in axes}) if x.ndim else []
 
 
 def _aligned(op: Site, y: Any) -> Any:
