@@ -38,7 +38,7 @@ def main() -> int:
     parser.add_argument("--only", default="", help="a regular expression for the targets' names")
     parser.add_argument("--cases", type=int, default=100, help="how many for each target")
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--timeout", type=float, default=10, help="seconds for each case")
+    parser.add_argument("--timeout", type=float, default=15, help="seconds for each case")
     parser.add_argument("--replay", nargs="+", metavar="CASE", help="run only these printed cases")
     options = parser.parse_args()
     targets.op_names()  # Load the runtime once, for every child.

@@ -57,7 +57,7 @@ class Rehearsal:
         key = (*[array.shape for array in arrays], *values.values())
         if key in self._passed:
             return
-        known = {
+        known: dict[int, tuple[Spec, ...]] = {
             x.node.serial: (spec(x.dtype, array.shape, values.get(i)),)
             for i, (x, array) in enumerate(zip(self._feeds, arrays, strict=True))
         }
@@ -66,7 +66,7 @@ class Rehearsal:
                 known[node.serial] = found
         for node in self._guarded:
             try:
-                guards.check(node.op, lambda node=node: node.attrs, _inputs(node, known))  # type: ignore[misc]
+                guards.check_inputs(node.op, _inputs(node, known))
             except BuildError as error:
                 raise BuildError(
                     f"With these feeds, {error.message}\nThe failing node is {node.name!r}, "

@@ -41,9 +41,9 @@ def bind(
             constant = None if isinstance(x, Spec) else _constant(info, arg, x, dtype)
             constants.append(constant)
             specs.append(_checked(info, groups, arg, constant.outputs[0] if constant else x, dtype))
-            if constant and info.name == "Range" and dtype.is_floating:
+            if constant and info.name == "Range" and specs[-1].dtype.is_floating:
                 # The one op whose shape depends on the values of floats.
-                specs[-1] = spec(dtype, specs[-1].shape, tuple(np.ravel(x).tolist()))
+                specs[-1] = spec(specs[-1].dtype, specs[-1].shape, tuple(np.ravel(x).tolist()))
         if arg.type_list_attr:
             attrs[arg.type_list_attr] = [x.dtype for x in specs[len(specs) - len(group) :]]
     return operation.complete(operation.make(info.name, attrs, ()), tuple(specs)), constants
@@ -111,7 +111,8 @@ def natural_dtype(operands: Sequence[Any], allowed: Sequence[DType[Any]] = ()) -
     empty = not typed and not any(array.size for array in arrays)
     if allowed and dtype not in allowed and (dtype.is_integer or empty):
         # Indices come in every width, and `sqrt(4)` can only mean floats.
-        choices = [dtypes.int32, dtypes.int64] + [dtypes.float32] * (not typed)
+        choices: list[DType[Any]] = [dtypes.int32, dtypes.int64]
+        choices += [dtypes.float32] * (not typed)
         return next((choice for choice in choices if choice in allowed), dtype)
     return dtype
 

@@ -127,6 +127,11 @@ def check(op: str, attrs: Callable[[], Mapping[str, Any]], inputs: Sequence[Spec
                 raise BuildError(
                     f"{op}: a variable is {x.held[0]}, but {name} is {attrs().get(name)}."
                 )
+    check_inputs(op, inputs)
+
+
+def check_inputs(op: str, inputs: Sequence[Spec]) -> None:
+    """Refuse inputs that are known to fail one of the op's `demands`."""
     for position, demand in demands(op):
         if position < len(inputs) and demand.holds(x := inputs[position]) is False:
             shown = f"{x} {list(x.value)}" if x.value else x

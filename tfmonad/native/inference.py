@@ -21,6 +21,8 @@ _CHECKS_VALUES = frozenset({"Reshape", "BroadcastTo", "ExpandDims", "SplitV", "T
 
 def infer(op: str, wire: bytes, inputs: tuple[Spec, ...]) -> tuple[Spec, ...]:
     """The output specs of a node, given its serialized op and attributes and its inputs' specs."""
+    if op in ("MatrixDiagV2", "MatrixDiagV3") and (diagonal := _open_diagonal(inputs)):
+        return (diagonal,)
     # Most ops ignore their inputs' values. Asking without them first lets those share one answer.
     plain = tuple([x if x.value is None else x.plain for x in inputs])
     outputs = _ask(wire, plain)
@@ -33,7 +35,18 @@ def infer(op: str, wire: bytes, inputs: tuple[Spec, ...]) -> tuple[Spec, ...]:
     if isinstance(outputs, str):
         hint = _PRODUCT * ("MatMul" in op and outputs.startswith("Dimensions must be equal"))
         raise errors.BuildError(f"{op}({', '.join(map(repr, inputs))}): {outputs}.{hint}")
+    if op == "ExtractVolumePatches" and len(shape := outputs[0].shape or ()) == 4:
+        # Where a spatial size is unknown, the runtime leaves out an axis.
+        return (spec(outputs[0].dtype, (shape[0], None, None, None, shape[-1])),)
     return outputs
+
+
+def _open_diagonal(inputs: tuple[Spec, ...]) -> Spec | None:
+    """The matrix around diagonals of unknown length, which the runtime takes for a length of -1."""
+    shape, k = (inputs[0].shape, inputs[1].value) if len(inputs) == 5 else (None, None)
+    if not shape or shape[-1] is not None or not k or None in k or set(k) == {0}:
+        return None
+    return spec(inputs[0].dtype, (*shape[: -len(set(k))], None, None))
 
 
 def _node(name: str, op: str, inputs: Any = (), **attrs: Any) -> bytes:

@@ -6,8 +6,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from tfmonad import dtypes, ops
 from tfmonad.build import Build, BuildDo, step
-from tfmonad.data import compatible
-from tfmonad.data import as_shape, is_static
+from tfmonad.data import as_shape, compatible, is_static
 from tfmonad.dtypes import DType, DTypeLike
 from tfmonad.errors import BuildError
 from tfmonad.graph.draft import Draft

@@ -96,6 +96,8 @@ def tensordot(
             raise BuildError(f"tensordot: cannot sum over {axes} axes of {x.spec} and {y.spec}.")
         axes = [range(-axes, 0), range(axes)]
     sides = [integers(side, "list of axes") for side in axes]
+    if not all(isinstance(side, tuple) for side in sides):
+        raise BuildError("tensordot: axes must be numbers, not tensors.")
     if len(sides) != 2 or len(sides[0]) != len(sides[1]):
         raise BuildError(f"tensordot: axes must be a number or two lists of one length: {axes}.")
     left, right = list(string.ascii_letters[:m]), list(string.ascii_letters[m : m + n])
