@@ -12,12 +12,13 @@ import pytest
 import tfmonad as tm
 
 SIZE = 300_000
-# Forks before it uses the runtime, so each victim starts in no time. Given a number, the victim
+# Forks once the runtime is loaded, so each victim starts quickly. Given a number, the victim
 # kills itself before that change to the file system; given 0, it writes until it is killed.
 WRITER = f"""
 import os, signal, sys
 import tfmonad as tm
-tm.ops.zeros([1]) + 1
+from tfmonad import ffi
+ffi.lib.TF_Version()  # Only loads it: building a graph would start a thread, which a fork loses.
 kind, path = sys.argv[1:]
 
 @tm.Session.do
@@ -43,6 +44,7 @@ def write(left):
 
 for line in sys.stdin:
     if os.fork() == 0:
+        signal.alarm(30)  # A victim that is stuck fails the test, and does not hang it.
         tm.run_session(write(int(line)))
     print(os.waitstatus_to_exitcode(os.wait()[1]), flush=True)
 """
