@@ -12,6 +12,8 @@ from pathlib import Path
 from fuzzing import targets
 from fuzzing.child import RAN, REFUSED, TOO_LARGE, Child
 
+import tfmonad as tm
+
 SOUND = RAN, REFUSED, TOO_LARGE
 MAX_FINDINGS = 4
 """A target is left after this many, which are mostly one fault over again."""
@@ -41,7 +43,8 @@ def main() -> int:
     parser.add_argument("--timeout", type=float, default=15, help="seconds for each case")
     parser.add_argument("--replay", nargs="+", metavar="CASE", help="run only these printed cases")
     options = parser.parse_args()
-    targets.op_names()  # Load the runtime once, for every child.
+    # Load the runtime and ml_dtypes once, for every child.
+    _ = targets.op_names(), tm.bfloat16.dtype
     counts: collections.Counter[str] = collections.Counter()
     with tempfile.TemporaryDirectory() as folder:
         child = Child(Path(folder), options.timeout)

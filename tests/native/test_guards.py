@@ -63,6 +63,7 @@ def test_fatal_feeds_are_refused_and_the_session_goes_on(function, good, bad, me
         (lambda zero: ops.irfft([1.0, 2.0], [zero]), "fft_length"),
         (lambda zero: nn.conv2d_transpose(IMAGE, FILTER, [1, zero - 2, 2, 1]), "must be >= 0"),
         (lambda zero: ops.random_poisson([2], ops.cast(zero, tm.float32) / 0.0), "be finite"),
+        (lambda _: ops.random_poisson([2], 1e10, tm.int32), "at most 1.07e"),
     ],
 )
 def test_fatal_values_that_are_computed_fail_the_run(function, message):

@@ -61,6 +61,7 @@ _INPUTS: list[tuple[str, str, Demand]] = [
     (r"\w*ScatterNd\w*|TensorScatter\w+", "indices", _NO_SCALAR),
     (r"QueueDequeue(Many|UpTo)\w*", "n", _rank(0)),
     ("TensorListGetItem", "index", _rank(0)),
+    (r"\w*Apply(Add|Power)Sign", "sign_decay", _rank(0)),
     ("SplitV", "size_splits", _rank(1)),
 ]
 # Patterns for the op and for an attribute of integers, and the least and the most that each may be.

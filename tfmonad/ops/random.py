@@ -49,6 +49,9 @@ Draw: TypeAlias = Build[Tensor[Value, T]]
 _PHILOX = 1
 
 
+_LARGEST_COUNT = {"float16": 65504, "float32": 3.4e38, "int32": 2**31, "int64": 2**63}
+
+
 def _action(sample: Sampler, seed: int | None) -> Draw[Any]:
     # A trial with any seed, so that a wrong argument fails at the line that wrote it.
     sample(apply("Fill", (2,), 0, T=dtypes.int64))
@@ -278,7 +281,10 @@ def random_poisson(
     """
     rate = inexact(lam)
     sizes = _per_parameter(shape, rate)
-    # The kernel would search for ever.
-    rate = apply("CheckNumerics", rate, message="random_poisson: lam must be finite")
+    # The kernel draws again until a count fits its dtype, which could be for ever.
+    limit = _LARGEST_COUNT.get(dtypes.as_dtype(dtype).name, 1e308) / 2
+    fits = apply("Cast", rate, DstT=dtypes.float64) <= np.float64(limit)
+    message = f"random_poisson: lam must be finite, and at most {limit:.3g} for this dtype"
+    rate = apply("CheckNumerics", apply("SelectV2", fits, rate, np.nan), message=message)
     op = "StatelessRandomPoisson"
     return _action(lambda stream: apply(op, sizes, stream, rate, dtype=dtype, name=name), seed)

@@ -1,3 +1,37 @@
 """Raw ops whose kernels abort or hang on some bad input that no guard refuses."""
 
-ABORTS: frozenset[str] = frozenset()
+ABORTS = frozenset(
+    {
+        "AllCandidateSampler",
+        "AudioSpectrogram",
+        "BoostedTreesAggregateStats",
+        "BoostedTreesPredict",
+        "BoostedTreesTrainingPredict",
+        "CropAndResizeGradBoxes",
+        "Dequantize",
+        "Enter",
+        "ExperimentalThreadPoolHandle",
+        "KmeansPlusPlusInitialization",
+        "LSTMBlockCell",
+        "LSTMBlockCellGrad",
+        "LearnedUnigramCandidateSampler",
+        "LoadAndRemapMatrix",
+        "MatrixLogarithm",
+        "MultiDeviceIteratorGetNextFromShard",
+        "MultiDeviceIteratorInit",
+        "ParseExample",
+        "QuantizedInstanceNorm",
+        "QuantizedMatMulWithBiasAndDequantize",
+        "RaggedGather",
+        "RaggedTensorToVariantGradient",
+        "RandomPoisson",
+        "RandomPoissonV2",
+        "RecordInput",
+        "ResourceGather",
+        "StatefulRandomBinomial",
+        "StatelessRandomPoisson",
+        "TensorArrayV3",
+        "ThreadPoolHandle",
+        "ThreadUnsafeUnigramCandidateSampler",
+    }
+)

@@ -80,6 +80,10 @@ class Careless:
         rng, name, kind = self.rng, parameter.name, str(parameter.annotation)
         if name in _CHOICES:
             return rng.choice(_CHOICES[name])
+        if name == "tag":
+            return "a"
+        if name in ("variable", "ref"):
+            return V(*self.tensor(self.dtype))
         if parameter.kind is parameter.VAR_POSITIONAL or kind.startswith("Iterable"):
             dtype = "int32" if name == "indices" else self.dtype
             return [self.tensor(dtype) for _ in range(rng.choice([1, 2, 2]))]
@@ -141,6 +145,8 @@ class Careless:
             if how < 0.12:
                 fresh = self.tensor(rng.choice(DTYPES))
                 return x._replace(dtype=fresh.dtype, values=fresh.values)
+            if how < 0.15 and x.dtype == "int32":  # As a shape, this has too many axes.
+                return x._replace(shape=(rng.choice([254, 255, 256]),), values=[1])
             if how < 0.45 and x.dtype != "string":
                 return x._replace(values=self.spoil(x.values) or x.values)
             if how < 0.8 and shape:

@@ -8,6 +8,7 @@ from typing import Any
 
 from fuzzing.aborts import ABORTS
 from fuzzing.arguments import Careless
+from fuzzing.cases import NAMES
 from tfmonad import errors, nn, ops
 from tfmonad.native.registry import op_info, op_names
 
@@ -18,12 +19,16 @@ _REACHES_OUT = re.compile(
     r"|BigQuery|Print|PyFunc|Preempt|Cluster|Task|KeyValue|Worker|Copy(Host)?$|SyncDevice|Ifrt"
 )
 _WAITS_BY_DESIGN = re.compile(r"Stage|Unstage|Peek|^Unbatch|^Batch$")
+_CORE = (
+    *("assign", "assign_add", "assign_sub", "scatter_add", "initialized_variable"),
+    *("zero_initialized_variable", "scalar_summary", "histogram_summary", "image_summary"),
+)
 _RANKS = {"3[dD]": 5, "conv1d": 3, "(?i)conv|pool|2d|resize|image|_to_|LRN|BatchNorm": 4}
 
 
 def everyday() -> list[str]:
-    """The functions of `ops` and `nn`."""
-    return [
+    """The functions of `ops` and `nn`, and those of `tm` that take tensors."""
+    return [f"tm.{name}" for name in _CORE] + [
         f"{prefix}.{name}"
         for prefix, module in (("ops", ops), ("nn", nn))
         for name in module.__all__
@@ -48,7 +53,7 @@ def _is_plain(op: str) -> bool:
 
 def _fresh(target: str, draw: Careless) -> dict[str, Any]:
     """Arguments by name. Those under "*" are positional."""
-    function = eval(target)
+    function = eval(target, NAMES)
     parameters = dict(inspect.signature(function).parameters)
     parameters.pop("name", None)
     arguments = {}
