@@ -19,9 +19,9 @@ MAX_FINDINGS = 4
 """A target is left after this many, which are mostly one fault over again."""
 
 
-def outcomes(child: Child, target: str, seed: int) -> Iterator[tuple[str, str]]:
+def outcomes(child: Child, target: str, seed: int, jit: bool) -> Iterator[tuple[str, str]]:
     """Each case of a target with its outcome, until it has shown enough faults."""
-    stream = targets.cases(target, seed)
+    stream = targets.cases(target, seed, jit)
     case, faults = next(stream), 0
     while faults < MAX_FINDINGS:
         outcome = child.run(case)
@@ -40,6 +40,7 @@ def main() -> int:
     parser.add_argument("--only", default="", help="a regular expression for the targets' names")
     parser.add_argument("--cases", type=int, default=100, help="how many for each target")
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--jit", action="store_true", help="compile each case, which is slow")
     parser.add_argument("--timeout", type=float, default=15, help="seconds for each case")
     parser.add_argument("--replay", nargs="+", metavar="CASE", help="run only these printed cases")
     options = parser.parse_args()
@@ -49,7 +50,10 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as folder:
         child = Child(Path(folder), options.timeout)
         names = (x for g in options.groups for x in groups[g]() if re.search(options.only, x))
-        streams = (itertools.islice(outcomes(child, x, options.seed), options.cases) for x in names)
+        streams = (
+            itertools.islice(outcomes(child, x, options.seed, options.jit), options.cases)
+            for x in names
+        )
         replayed = ((case, child.run(case)) for case in options.replay or ())
         try:
             for case, outcome in (

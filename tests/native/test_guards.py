@@ -24,6 +24,7 @@ WINDOW = {"strides": [1] * 4, "padding": "SAME"}
         (lambda: raw.Conv2DBackpropInput([2**30] * 4, FILTER, IMAGE, **WINDOW), "product"),
         (lambda: raw.Conv2DBackpropInput(4, FILTER, IMAGE, **WINDOW), "must have rank 1"),
         (lambda: raw.Conv2DBackpropFilter(IMAGE, [1] * 4, IMAGE, [1], "SAME"), "have 4 items"),
+        (lambda: raw.Conv2D(IMAGE[..., :0], FILTER, **WINDOW), "empty last axis"),
         (lambda: raw.AvgPool(IMAGE, [1, 0, 1, 1], **WINDOW), "ksize must be from 1"),
         (lambda: raw.ScatterNdNonAliasingAdd([1.0], 0, [1.0]), "indices must not be a scalar"),
         (lambda: raw.SplitV([1.0], 1, 0, 1), "size_splits must have rank 1"),
@@ -47,13 +48,14 @@ def test_fatal_nodes_are_refused_where_they_are_written(build, message):
         (lambda i: raw.ScatterNdNonAliasingAdd([1.0], i, [1.0]), [[0]], 0, "not be a scalar"),
     ],
 )
-def test_fatal_feeds_are_refused_and_the_session_goes_on(function, good, bad, message):
+@pytest.mark.parametrize("jit", [False, True])
+def test_fatal_feeds_are_refused_and_the_session_goes_on(function, good, bad, message, jit):
     with tm.open_session() as session:
         x = session.perform(tm.placeholder(np.asarray(good).dtype))
         y = session.perform(tm.render(function(x)))
         before = session.perform(tm.run(y, {x: good}))
         with pytest.raises(tm.BuildError, match=f"With these feeds.*{message}"):
-            session.perform(tm.run(y, {x: bad}))
+            session.perform(tm.run(y, {x: bad}, jit=jit))
         np.testing.assert_array_equal(session.perform(tm.run(y, {x: good})), before)
 
 

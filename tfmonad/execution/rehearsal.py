@@ -9,6 +9,7 @@ from tfmonad.errors import BuildError
 from tfmonad.graph.node import Node, ancestors
 from tfmonad.graph.tensor import Output
 from tfmonad.native import folding, guards, operation
+from tfmonad.native.functions import CALLS
 from tfmonad.native.specs import Spec, spec
 
 _MAX_PASSED = 1024
@@ -44,7 +45,12 @@ class Rehearsal:
     def of(cls, nodes: Sequence[Node], feeds: Sequence[Output[Any]]) -> "Rehearsal | None":
         """The rehearsal that these nodes need. Nearly all need none."""
         demands = guards.demands
-        guarded = [n for n in nodes if demands(n.operation.type) and _in_doubt(n)] if feeds else []
+        if not feeds:
+            return None
+        # What jit compiles still refers to the placeholders, so it can be followed like the rest.
+        calls = [n.operation.functions[0].body for n in nodes if n.operation.type in CALLS]
+        nodes = [*nodes, *(node for body in calls if body for node in body.subgraph.nodes)]
+        guarded = [n for n in nodes if demands(n.operation.type) and _in_doubt(n)]
         return cls(guarded, feeds) if guarded else None
 
     def check(self, arrays: Sequence[Array]) -> None:

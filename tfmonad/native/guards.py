@@ -43,6 +43,10 @@ def _has_elements(x: Spec) -> bool | None:
     return False if 0 in (x.shape or ()) else is_static(x.shape) or None
 
 
+def _has_channels(x: Spec) -> bool | None:
+    return None if not x.shape or x.shape[-1] is None else x.shape[-1] > 0
+
+
 _FILLED = Demand("not be empty", _has_elements)
 _NO_SCALAR = Demand("not be a scalar", lambda x: None if x.shape is None else bool(x.shape))
 _INT32_ONLY = Demand("be int32", lambda x: x.dtype is dtypes.int32)
@@ -52,6 +56,7 @@ _CONV_2D = r"(Conv2D|DepthwiseConv2dNative)Backprop\w+"
 _INPUTS: list[tuple[str, str, Demand]] = [
     (r"I?RFFT(\dD|ND)?", "fft_length", _sizes(1)),
     (r"(Conv|DepthwiseConv)\w*", "filter", _FILLED),
+    (r"(Conv|DepthwiseConv)\w*", "input", Demand("not have an empty last axis", _has_channels)),
     (r"(Conv|DepthwiseConv)\w*", "filter_sizes", _sizes(1)),
     (r"(Conv|DepthwiseConv)\w*", "input_sizes", _sizes(0)),
     (r"(Conv|DepthwiseConv)\w*", "input_sizes|filter_sizes", _rank(1)),

@@ -49,14 +49,14 @@ def _operand(x: Any, mode: str, feeds: list[Any]) -> Any:
         return ops.raw.TensorListFromTensor(x.array(), -1)
     if mode == "static":
         return (yield from tm.render(ops.constant(x.array(), dtype)))
-    shape = [None] * len(x.shape) if mode == "ranked" else None
+    shape = [None] * len(x.shape) if mode != "unknown" else None
     tensor = yield from tm.placeholder(dtype, shape)
     feeds.append(tm.feed(tensor, x.array()))
     return tensor
 
 
 def call(function: Any, mode: str, gradient: bool, /, *args: Any, **kwargs: Any) -> None:
-    """Build and run. Tensors are constants ("static"), or fed ("ranked", "unknown")."""
+    """Build and run. Tensors are constants ("static"), or fed ("ranked", "unknown", "jit")."""
 
     @tm.Session.do
     def program() -> Any:
@@ -72,7 +72,9 @@ def call(function: Any, mode: str, gradient: bool, /, *args: Any, **kwargs: Any)
         )
         if gradient and xs and ys:
             results += yield from tm.gradients(ys[0], xs)
-        yield from tm.run_([x for x in results if x is not None], feeds)
+        results = [x for x in results if x is not None]
+        # XLA would drop what is not fetched.
+        yield from tm.run(results, feeds, jit=True) if mode == "jit" else tm.run_(results, feeds)
 
     tm.run_session(program())
 

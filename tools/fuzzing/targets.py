@@ -67,7 +67,7 @@ def _fresh(target: str, draw: Careless) -> dict[str, Any]:
     return arguments
 
 
-def cases(target: str, seed: int) -> Generator[str, bool, None]:
+def cases(target: str, seed: int, jit: bool) -> Generator[str, bool, None]:
     """Endless cases. It is sent whether each ran, and then mostly spoils those that did."""
     rng = random.Random(f"{seed} {target}")
     while target in FILES:
@@ -82,7 +82,7 @@ def cases(target: str, seed: int) -> Generator[str, bool, None]:
             arguments[name] = draw.spoil(arguments[name])
         else:
             arguments = _fresh(target, draw)
-        mode = rng.choice(["static", "static", "ranked", "unknown"])
+        mode = "jit" if jit else rng.choice(["static", "static", "ranked", "unknown"])
         gradient = ".raw." not in target and rng.random() < 0.3
         named = [f"{name}={value!r}" for name, value in arguments.items() if name != "*"]
         shown = [repr(value) for value in arguments["*"]] if "*" in arguments else []
