@@ -63,7 +63,7 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument("--export", type=Path, metavar="DIR", help="write the tuned model there")
     export = parser.parse_args(arguments).export
 
-    images, digits = load_digits(return_X_y=True)
+    images, digits = map(np.asarray, load_digits(return_X_y=True))
     order = np.random.default_rng(0).permutation(len(digits))
     images, digits = (images[order] / 16).astype(np.float32), digits[order]
     old = digits < CLASSES

@@ -57,6 +57,7 @@ def train(path: Path, epochs: int, logdir: Path) -> tm.SessionDo[tuple[int, Any]
     summary = yield from tm.scalar_summary("loss", loss)
     writer = yield from tm.event_writer(logdir)
     yield from tm.log_graph(writer)
+    step = 0
     for step in itertools.count():
         try:
             _, logged = yield from tm.run((update, summary))

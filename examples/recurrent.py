@@ -4,7 +4,7 @@ import argparse
 from typing import Any
 
 import numpy as np
-from sklearn.datasets import load_digits
+from sklearn.datasets import load_digits  # type: ignore[import-untyped]
 
 import tfmonad as tm
 from tfmonad import nn, ops, optim

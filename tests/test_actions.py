@@ -272,6 +272,7 @@ def test_local_changes_options_for_one_action():
     "slip",
     [
         lambda a: a + 1,
+        lambda a: a(1.0),
         lambda a: ops.constant(1.0) * a,
         lambda a: np.ones(2) @ a,
         lambda a: ops.square(a),

@@ -61,13 +61,13 @@ class Action(Generic[A_co]):
 
     def _bind(self, function: Callable[[Any], Any], other: object = None) -> Any:
         """`self`, then `function`. `other` is the action that it will give, if that is known."""
-        if not callable(function):
+        if not is_function(function):
             hint = " To run an action next, use .then(action)." * isinstance(function, Action)
             raise BuildError(f"bind and map take a function, not {function!r}.{hint}")
         return kind_of(self, other)(BIND, self, function)
 
     def _map(self, function: Callable[[Any], Any]) -> Any:
-        if not callable(function):
+        if not is_function(function):
             return self._bind(function)
         kind = type(self)
         return kind(BIND, self, lambda value: kind(PURE, function(value)))
@@ -112,6 +112,13 @@ def _misused(action: Action[Any], *_: object, **__: object) -> NoReturn:
     )
 
 
+def _called(action: Action[Any], *_: object, **__: object) -> NoReturn:
+    raise BuildError(
+        f"{action!r} is called, but it is an action, not a function. To use what it gives, bind "
+        "it first: layer = yield from action."
+    )
+
+
 def _no_attribute(action: Action[Any], name: str) -> NoReturn:
     raise AttributeError(
         f"{action!r} has no attribute {name!r}. To use its value, bind it first: "
@@ -125,8 +132,14 @@ for _name in ["add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "matmul"
     setattr(Action, f"__r{_name}__", _misused)
 for _name in ["neg", "abs", "invert", "lt", "le", "gt", "ge", "getitem", "array", "float"]:
     setattr(Action, f"__{_name}__", _misused)
+setattr(Action, "__call__", _called)  # noqa: B010
 for _name in ["shape", "dtype", "name", "T"]:
     setattr(Action, _name, property(functools.partial(_no_attribute, name=_name)))
+
+
+def is_function(x: object) -> bool:
+    """Whether `x` can be called. An action cannot, though it has a method to say so."""
+    return callable(x) and not isinstance(x, Action)
 
 
 def require(x: object, where: str) -> None:

@@ -6,7 +6,7 @@ from typing import Any, NoReturn, TypeVar, overload
 
 from returns.result import Failure, Result, Success
 
-from tfmonad.action import DO, Action, kind_of, require
+from tfmonad.action import DO, Action, is_function, kind_of, require
 from tfmonad.build import Build, step
 from tfmonad.errors import BuildError
 from tfmonad.session import Session
@@ -46,7 +46,7 @@ def rereadable(items: Iterable[A], where: str) -> Callable[[], Iterator[A]]:
 
 
 def _each(function: Any, items: Any, keep: bool, where: str, *parts: object) -> Any:
-    if not callable(function):
+    if not is_function(function):
         raise BuildError(f"{where} takes a function first, not {function!r:.100}.")
     read = rereadable(items, where)
 

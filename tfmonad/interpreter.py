@@ -1,5 +1,6 @@
 """The one loop that runs actions. Its stack is a list, so binds may nest to any depth."""
 
+import gc
 from types import GeneratorType
 from typing import Any, Protocol
 
@@ -38,8 +39,16 @@ def interpret(action: Any, state: State, session: Any = None) -> Any:
                     form = action._form
                     if form == STEP:
                         state.origin = origin
-                        with lock:
-                            value = action._payload(state)
+                        # A step makes no cycles, and may make a million nodes for the collector
+                        # to walk again and again.
+                        collecting = gc.isenabled()
+                        try:
+                            gc.disable()
+                            with lock:
+                                value = action._payload(state)
+                        finally:
+                            if collecting:
+                                gc.enable()
                     elif form == EFFECT:
                         state.origin = origin
                         value = action._payload(session)

@@ -98,19 +98,24 @@ def pack(like: Any, new_leaves: Iterable[Any]) -> Any:
     return map_leaves(lambda _: next(supply), like)
 
 
+def labelled_parts(x: Any, depth: int = 0) -> list[tuple[str, Any]]:
+    """Each part of a container, with the subscript that leads to it."""
+    layout: Any = _layout(x.__class__)
+    if layout is list or layout is dict:
+        steps = [f"[{key!r}]" for key in (x if layout is dict else range(len(x)))]
+    else:
+        steps = [f".{name}" for name in layout]
+    return list(zip(steps, _parts(x, layout, depth), strict=True))
+
+
 def with_paths(x: Any, path: str = "", depth: int = 0) -> Iterator[tuple[str, Any]]:
     """Each leaf of `x` with the subscripts that lead to it.
 
     >>> list(with_paths({"a": (1, 2)}))
     [("['a'][0]", 1), ("['a'][1]", 2)]
     """
-    layout: Any = _layout(x.__class__)
-    if layout is None:
+    if is_leaf(x):
         yield path, x
-        return
-    if layout is list or layout is dict:
-        steps = [f"[{key!r}]" for key in (x if layout is dict else range(len(x)))]
     else:
-        steps = [f".{name}" for name in layout]
-    for step, part in zip(steps, _parts(x, layout, depth), strict=True):
-        yield from with_paths(part, path + step, depth + 1)
+        for step, part in labelled_parts(x, depth):
+            yield from with_paths(part, path + step, depth + 1)

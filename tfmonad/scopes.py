@@ -10,7 +10,7 @@ from collections.abc import Callable, Generator
 from typing import Any, TypeVar, overload
 
 from tfmonad import nest
-from tfmonad.action import DO, Action
+from tfmonad.action import DO, Action, is_function
 from tfmonad.build import Build, render_expressions, step
 from tfmonad.dtypes import D
 from tfmonad.errors import BuildError
@@ -30,7 +30,7 @@ _DEVICE = re.compile(
 def _render_bare(draft: Draft, x: Any) -> Any:
     if isinstance(x, ControlNode):
         return ControlNode(draft.effect(apply("NoOp"), (draft.own_node(x.node),)))
-    if callable(x) or isinstance(x, Generator):
+    if is_function(x) or isinstance(x, Generator):
         raise BuildError(
             f"A scope takes an action or tensors, not {x!r:.100}. Call a do-function first."
         )

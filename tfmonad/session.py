@@ -18,7 +18,7 @@ from returns.primitives.hkt import SupportsKind1
 from returns.result import Result
 from returns.unsafe import unsafe_perform_io
 
-from tfmonad.action import DO, EFFECT, PURE, A_co, Action, require
+from tfmonad.action import DO, EFFECT, PURE, A_co, Action, is_function, require
 from tfmonad.build import Build
 from tfmonad.errors import BuildError, Error
 from tfmonad.execution.feeds import Feeds
@@ -159,7 +159,7 @@ def lift_io(thunk: Callable[[], A]) -> Session[A]:
     >>> tm.run_session(tm.lift_io(lambda: print("now")))
     now
     """
-    if not callable(thunk):
+    if not is_function(thunk):
         raise BuildError(
             f"lift_io takes a function, as in lift_io(lambda: ...), not {thunk!r:.100}."
         )

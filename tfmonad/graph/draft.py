@@ -275,9 +275,9 @@ class Draft:
         nodes, shared = tables.nodes, tables.shared
         # Depth first, on a stack of our own: an expression may be deeper than Python's.
         stack: list[tuple[Any, Any, Any, Any]] = []
-        args: tuple[Any, ...]
-        key: tuple[Any, ...]
-        term, rest, args, key = root, iter(root.args), (), ()
+        args: list[Output[Any]] = []
+        key: list[Any] = []
+        term, rest = root, iter(root.args)
         while True:
             for x in rest:
                 if x.__class__ is Output:
@@ -288,17 +288,18 @@ class Draft:
                     where, output = x.lowered
                     if where is not token:
                         stack.append((term, rest, args, key))
-                        term, rest, args, key = x, iter(x.args), (), ()
+                        term, rest, args, key = x, iter(x.args), [], []
                         break
-                args += (output,)
-                key += (output.key,)
+                args.append(output)
+                key.append(output.key)
             else:
-                tag = term.tag
-                key += (term.operation.wire, scope_key, tag)
-                output = args[0] if tag == VIEW else shared.get(key)
+                tag, operation = term.tag, term.operation
+                identity = (operation.wire, scope_key, tag, *key)
+                output = args[0] if tag == VIEW else shared.get(identity)
                 if output is None:
                     name = self._claim_for(term) if tag.__class__ is str else None
-                    shared[key] = output = Output(self.add(term.operation, args, name, term.origin))
+                    output = Output(self.add(operation, tuple(args), name, term.origin))
+                    shared[identity] = output
                 if term.index:
                     output = Output(output.node, term.index)
                 if tag == CONSTANT:
@@ -309,8 +310,8 @@ class Draft:
                 if not stack:
                     return output
                 term, rest, args, key = stack.pop()
-                args += (output,)
-                key += (output.key,)
+                args.append(output)
+                key.append(output.key)
 
     def _claim_for(self, term: Any) -> str:
         try:

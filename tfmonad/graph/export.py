@@ -20,16 +20,16 @@ def serialize(
 
     By default the library holds every function that they need.
     """
-    parts: list[bytes] = []
+    parts: list[bytes | bytearray] = []
     for node in nodes:
         text = names[node.serial].encode()
-        start = header(1, len(text)) + text
+        start = bytearray(header(1, len(text)) + text)
         for x in node.args:
             text = (f"{names[x.node.serial]}:{x.index}" if x.index else names[x.key]).encode()
             start += header(3, len(text)) + text
         end = proto.field(4, node.device.encode()) if node.device else b""
-        for parent in node.control:
-            end += proto.field(3, f"^{names[parent.serial]}".encode())
+        if node.control:
+            end += b"".join([proto.field(3, f"^{names[p.serial]}".encode()) for p in node.control])
         wire = node.operation.wire
         parts += header(1, len(start) + len(wire) + len(end)), start, wire, end
     parts += [function.wire for function in (called_by(nodes) if library is None else library)]

@@ -5,7 +5,7 @@ from types import FunctionType
 from typing import Any
 
 from tfmonad import dtypes, nest
-from tfmonad.action import Action
+from tfmonad.action import Action, is_function
 from tfmonad.build import Build, step
 from tfmonad.data import compatible, covering
 from tfmonad.errors import BuildError
@@ -171,7 +171,7 @@ def _next_state(state: Any, result: Any, what: str) -> list[AnyTensor]:
 
 
 def _require_function(x: object, what: str) -> None:
-    if not callable(x):
+    if not is_function(x):
         raise BuildError(f"{what} must be a function, such as a lambda, not {x!r:.100}.")
 
 

@@ -44,15 +44,6 @@ def assert_close(actual: Any, expected: Any, rtol: float = 1e-5, atol: float = 1
         raise AssertionError("\n".join([f"Not close, with {rtol=} and {atol=}.", *lines]))
 
 
-def _parts(x: Any) -> dict[Any, tuple[str, Any]]:
-    """The subscript and the value of each part of a container."""
-    layout = nest._layout(x.__class__)
-    if isinstance(layout, tuple):
-        return {name: (f".{name}", getattr(x, name)) for name in layout}
-    items = x.items() if isinstance(x, Mapping) else enumerate(x)
-    return {key: (f"[{key!r}]", part) for key, part in items}
-
-
 def _form(x: Any) -> type:
     if isinstance(x, Mapping):
         return dict
@@ -77,15 +68,13 @@ def _differences(actual: Any, expected: Any, path: str, rtol: float, atol: float
     elif _form(actual) is list and len(actual) != len(expected):
         yield f"{path}: the length is {len(actual)}, expected {len(expected)}"
     else:
-        ours, theirs = _parts(actual), _parts(expected)
-        for key, (step, part) in ours.items():
-            if key in theirs:
-                yield from _differences(part, theirs[key][1], path + step, rtol, atol)
+        ours, theirs = dict(nest.labelled_parts(actual)), dict(nest.labelled_parts(expected))
+        for step, part in ours.items():
+            if step in theirs:
+                yield from _differences(part, theirs[step], path + step, rtol, atol)
             else:
                 yield f"{path}{step}: not expected"
-        yield from (
-            f"{path}{step}: missing" for key, (step, _) in theirs.items() if key not in ours
-        )
+        yield from (f"{path}{step}: missing" for step in theirs if step not in ours)
 
 
 def _as_array(x: Any) -> Array | None:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from tfmonad import dtypes, nest
-from tfmonad.action import Action
+from tfmonad.action import Action, is_function
 from tfmonad.autodiff.gradients import gradients
 from tfmonad.build import render
 from tfmonad.data import Array, to_array
@@ -30,7 +30,7 @@ def check_gradients(
 
     >>> check_gradients(lambda x, y: x * x / y, [1.0, 2.0], 3.0, order=2)
     """
-    if not callable(f) or isinstance(f, Action):
+    if not is_function(f):
         raise BuildError(f"check_gradients takes a function of tensors first, not {f!r:.100}.")
     if not isinstance(order, int) or order < 1:
         raise BuildError(f"order is 1 for first derivatives, 2 for second ones; not {order!r}.")
