@@ -17,11 +17,14 @@ import functools
 import inspect
 from collections.abc import Callable, Generator
 from sys import _getframe
-from typing import Any, ClassVar, Generic, NoReturn, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, NoReturn, TypeVar
 
 from tfmonad import origins
 from tfmonad.errors import BuildError
 from tfmonad.origins import here
+
+if TYPE_CHECKING:
+    from typing_extensions import TypeIs
 
 A_co = TypeVar("A_co", covariant=True)
 
@@ -137,7 +140,7 @@ for _name in ["shape", "dtype", "name", "T"]:
     setattr(Action, _name, property(functools.partial(_no_attribute, name=_name)))
 
 
-def is_function(x: object) -> bool:
+def is_function(x: object) -> "TypeIs[Callable[..., Any]]":
     """Whether `x` can be called. An action cannot, though it has a method to say so."""
     return callable(x) and not isinstance(x, Action)
 

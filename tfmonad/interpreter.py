@@ -1,6 +1,7 @@
 """The one loop that runs actions. Its stack is a list, so binds may nest to any depth."""
 
 import gc
+from collections.abc import Callable
 from types import GeneratorType
 from typing import Any, Protocol
 
@@ -39,16 +40,8 @@ def interpret(action: Any, state: State, session: Any = None) -> Any:
                     form = action._form
                     if form == STEP:
                         state.origin = origin
-                        # A step makes no cycles, and may make a million nodes for the collector
-                        # to walk again and again.
-                        collecting = gc.isenabled()
-                        try:
-                            gc.disable()
-                            with lock:
-                                value = action._payload(state)
-                        finally:
-                            if collecting:
-                                gc.enable()
+                        with lock:
+                            value = uncollected(action._payload, state)
                     elif form == EFFECT:
                         state.origin = origin
                         value = action._payload(session)
@@ -94,6 +87,21 @@ def interpret(action: Any, state: State, session: Any = None) -> Any:
                 raise error
             finally:
                 error = thrown = None  # type: ignore[assignment]  # No cycle through this frame.
+
+
+def uncollected(function: Callable[[Any], Any], argument: Any) -> Any:
+    """Call `function` with the cycle collector paused.
+
+    Nodes form no cycles, and it would walk a million of them again and again as they are made.
+    """
+    __tracebackhide__ = True
+    collecting = gc.isenabled()
+    try:
+        gc.disable()
+        return function(argument)
+    finally:
+        if collecting:
+            gc.enable()
 
 
 def _impure(origin: Origin | None) -> BuildError:

@@ -8,7 +8,7 @@ from tfmonad import errors, ops, proto
 def example(**features):
     kinds = {int: "int64_list", float: "float_list", bytes: "bytes_list"}
     feature = {key: {kinds[type(xs[0])]: {"value": xs}} for key, xs in features.items()}
-    return proto.Example(features={"feature": feature}).SerializeToString()
+    return proto.Example(features={"feature": feature}).SerializeToString(deterministic=True)
 
 
 BATCH = [

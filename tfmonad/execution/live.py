@@ -18,6 +18,7 @@ from tfmonad.graph.node import ControlNode
 from tfmonad.graph.state import GraphState
 from tfmonad.graph.subgraph import extract
 from tfmonad.graph.tensor import Output, Stored, Tensor
+from tfmonad.interpreter import uncollected
 
 
 class Live:
@@ -69,19 +70,20 @@ class Context:
 
     def extend(self) -> None:
         """Send the node buffer, and run the pending initializers."""
-        draft = self.draft
-        with draft.lock:
-            nodes = extract(
-                (), draft.freeze().node_buffer, by_name=lambda n: draft.find(n)[0], ordered=False
-            )
         try:
-            self.live.runtime.send(nodes.nodes, self.options)
+            uncollected(self._send_buffer, self.draft)
         except (DeadlineExceeded, Unavailable):
             raise
         except Error:
             pass  # A node that the runtime refuses is an error only for a run that needs it.
         self.live.runtime.connection.check()
         self.initialize()
+
+    def _send_buffer(self, draft: Draft) -> None:
+        with draft.lock:
+            buffer = draft.freeze().node_buffer
+            needed = extract((), buffer, by_name=lambda name: draft.find(name)[0], ordered=False)
+        self.live.runtime.send(needed.nodes, self.options)
 
     def resolve(self, x: Any) -> Fetch:
         """What one leaf of the fetches stands for in the graph. Hold the draft's lock."""

@@ -8,7 +8,7 @@ import attrs
 from google.protobuf.message import DecodeError
 
 from tfmonad import dtypes, errors
-from tfmonad.action import Action, require
+from tfmonad.action import Action, is_function, require
 from tfmonad.errors import BuildError, suggest
 from tfmonad.execution.cluster import VARIABLE_OPS
 from tfmonad.execution.live import Context
@@ -129,7 +129,7 @@ def run_saved_model(
     np.float32(9.0)
     """
     __tracebackhide__ = True
-    if callable(action) and not isinstance(action, Action):
+    if is_function(action):
         return run_session(load_saved_model(path, prefix, inputs, tags).bind(action), options)
     require(action, "run_saved_model")
     return run_session(load_saved_model(path, prefix or "", inputs, tags).then(action), options)

@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 import attrs
 
 from tfmonad import dtypes, ops
+from tfmonad.action import is_function
 from tfmonad.build import Build
 from tfmonad.dtypes import DType, DTypeLike
 from tfmonad.errors import BuildError
@@ -65,7 +66,7 @@ class _Affine:
 def _kernel_and_bias(
     shape: tuple[Any, ...], activation: Any, use_bias: bool, initializer: Any, dtype: DTypeLike
 ) -> list[Wanted]:
-    if not (activation is None or callable(activation)):
+    if not (activation is None or is_function(activation)):
         raise BuildError(
             f"activation must be a function such as ops.relu, not {activation!r:.100}."
         )

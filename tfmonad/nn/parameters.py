@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
 
 from tfmonad import dtypes, ops
+from tfmonad.action import is_function
 from tfmonad.build import Build, BuildDo, step
 from tfmonad.data import as_shape, compatible, is_static
 from tfmonad.dtypes import DType, DTypeLike
@@ -73,7 +74,7 @@ def parameters(kind: str, name: str | None, *wanted: Wanted) -> Build[list[Param
     """Make a layer's variables in the name scope `name`, or the first free one for its `kind`."""
     if name is not None:
         check_name(name)
-    if not callable(given := wanted[0].initializer):
+    if not is_function(given := wanted[0].initializer):
         raise BuildError(
             f"An initializer is a function of a shape and a dtype, not {given!r:.100}. "
             "For given values, write lambda shape, dtype: values."

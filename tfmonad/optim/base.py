@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 import attrs
 
 from tfmonad import nest
+from tfmonad.action import is_function
 from tfmonad.autodiff.cotangents import Cotangent, dense
 from tfmonad.data import compatible, is_static
 from tfmonad.dtypes import DType
@@ -87,7 +88,7 @@ def require_optimizer(x: object, where: str) -> Optimizer:
     """`x`, if it is an optimizer; `where` names what needs one."""
     if isinstance(x, Optimizer):
         return x
-    hint = "Call it to get one" if callable(x) else "Pass one"
+    hint = "Call it to get one" if is_function(x) else "Pass one"
     raise BuildError(
         f"{where} takes an optimizer first, not {x!r:.100}. {hint}, such as optim.adam(0.001)."
     )

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any, TypeAlias
 
 from tfmonad import dtypes
-from tfmonad.action import Action
+from tfmonad.action import Action, is_function
 from tfmonad.data import compatible
 from tfmonad.dtypes import DType
 from tfmonad.errors import BuildError
@@ -48,7 +48,7 @@ def in_dtype(x: Scalar, dtype: DType[Any]) -> Any:
 
 def as_rate(lr: Rate) -> Callable[[Callable[[], AnyTensor], DType[Any]], Any]:
     """Check `lr` now. The result maps a maker of the count, and a dtype, to the rate."""
-    if callable(lr):
+    if is_function(lr):
         return lambda count, dtype: in_dtype(scalar("A schedule's result", lr(count())), dtype)
     fixed = scalar("The learning rate", lr)
     return lambda count, dtype: in_dtype(fixed, dtype)
@@ -97,11 +97,11 @@ def warm_up(lr: Rate, steps: int) -> Schedule:
     array([0. , 0.5, 1. , 0.5])
     """
     length = round(number("steps", steps))
-    later: Any = lr if callable(lr) else scalar("lr", lr)
+    later: Any = lr if is_function(lr) else scalar("lr", lr)
 
     def schedule(count: TensorLike) -> AnyTensor:
         count = convert(count, dtypes.int64)
-        rate = _real(later(apply("Maximum", count - length, 0)) if callable(later) else later)
+        rate = _real(later(apply("Maximum", count - length, 0)) if is_function(later) else later)
         return rate * apply("Minimum", _real(count) / length, 1.0) if length else rate
 
     return schedule

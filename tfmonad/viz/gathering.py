@@ -5,6 +5,7 @@ from operator import attrgetter
 from typing import Any
 
 from tfmonad import listing, nest
+from tfmonad.action import is_function
 from tfmonad.errors import BuildError
 from tfmonad.graph.function import Body
 from tfmonad.graph.node import ControlNode, Node
@@ -25,7 +26,7 @@ def nodes_behind(things: Any) -> list[Node]:
         elif isinstance(x, Output | ControlNode | Node):
             roots.append(x if isinstance(x, Node) else x.node)
         elif x is not None:
-            hint = " Call it first." if callable(x) else ""
+            hint = " Call it first." if is_function(x) else ""
             raise BuildError(f"draw takes a Build, a GraphState or tensors, not {x!r:.100}.{hint}")
     # By identity, not by serial: the tensors need not be of one graph.
     found: dict[int, Node] = {}
