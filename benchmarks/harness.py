@@ -16,12 +16,15 @@ Work = Callable[[], object]
 def medians(contenders: Mapping[str, Work], rounds: int = 7, warmup: int = 1) -> dict[str, float]:
     """Each contender's median seconds per call. They take turns, so that noise hits all alike."""
     times: dict[str, list[float]] = {name: [] for name in contenders}
+    gc.collect()
+    gc.freeze()  # Or each collection would walk the modules of every library that is loaded.
     for _ in range(warmup + rounds):
         for name, work in contenders.items():
             gc.collect()
             start = time.perf_counter()
             work()
             times[name].append(time.perf_counter() - start)
+    gc.unfreeze()
     return {name: statistics.median(taken[warmup:]) for name, taken in times.items()}
 
 

@@ -101,6 +101,10 @@ def uncollected(function: Callable[[Any], Any], argument: Any) -> Any:
         return function(argument)
     finally:
         if collecting:
+            if gc.get_count()[0] > 100_000 and not gc.get_freeze_count():
+                # This ages the new objects at once, and spares the walks that would do it.
+                gc.freeze()
+                gc.unfreeze()
             gc.enable()
 
 
