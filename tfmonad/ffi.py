@@ -173,6 +173,11 @@ _INSTANT = (
     *("TF_Get", "TF_Tensor", "TF_String", "TF_NumDims", "TF_Dim", "TF_AllocateTensor"),
     *("TF_DeleteTensor", "TF_NewStatus", "TF_DeleteStatus", "TF_Operation"),
 )
+# Releases 2.20 and 2.21 leave it to their Python to pass the log level on to Abseil.
+_LOG_LEVEL_SETTERS = [
+    f"_ZN4absl12lts_{release}14SetMinLogLevelENS0_18LogSeverityAtLeastE"
+    for release in ("20250127", "20250814")
+]
 _loading = threading.Lock()
 
 
@@ -211,7 +216,12 @@ def _load() -> tuple[ctypes.CDLL, ctypes.PyDLL]:
     with _silence():
         # ctypes would bind every symbol now, which takes a third of the loading time.
         ctypes.CDLL(None).dlopen(os.fsencode(path), os.RTLD_LAZY | os.RTLD_LOCAL)
-        return ctypes.CDLL(path), ctypes.PyDLL(path)
+        releasing, holding = ctypes.CDLL(path), ctypes.PyDLL(path)
+        level = os.environ["TF_CPP_MIN_LOG_LEVEL"]
+        for setter in _LOG_LEVEL_SETTERS:
+            if level.isdigit() and hasattr(holding, setter):
+                getattr(holding, setter)(int(level))
+    return releasing, holding
 
 
 def library() -> ctypes.PyDLL:

@@ -209,7 +209,6 @@ def test_narrow_floats(dtype):
                 "Selu",
                 "LeakyRelu",
                 "Softsign",
-                "BesselI1",
                 "BesselI1e",
             ]
         ],
@@ -227,6 +226,11 @@ def test_kinks_and_singular_points_go_as_in_tensorflow(tf, op, operands):
         y = getattr(tf.raw_ops, op).__wrapped__(*tensors)
     expected = [g.numpy().tolist() for g in tape.gradient(y, tensors, unconnected_gradients="zero")]
     assert_close(gradients_at(lambda *xs: apply(op, *xs), *operands), expected)
+
+
+def test_the_slope_of_bessel_i1_at_zero():
+    # Its series starts with x / 2. TensorFlow 2.20 and 2.21 say 1, so they are no oracle here.
+    assert_close(gradients_at(lambda x: apply("BesselI1", x), [0.0]), [[0.5]])
 
 
 def test_nothing_flows_through_steps():

@@ -27,6 +27,8 @@ def test_every_op_of_tensorflow_has_its_signature(tf):
 
 
 def test_the_stub_matches_the_registry():
+    if not tm.ffi.lib.TF_Version().startswith(b"2.22."):
+        pytest.skip("the stub is made from the newest release that is supported")
     stub = ast.parse(Path(raw.__file__).with_suffix(".pyi").read_text(encoding="utf-8"))
     declared = {
         node.name: [argument.arg for argument in node.args.args]

@@ -63,6 +63,8 @@ _INPUTS: list[tuple[str, str, Demand]] = [
     (r"Conv3DBackpropInputV2", "input_sizes", _INT32_ONLY),
     (_CONV_2D, "input|filter|out_backprop", _rank(4)),
     (r"Conv3DBackprop\w+", "input|filter|out_backprop", _rank(5)),
+    ("AvgPool3DGrad", "grad", _rank(5)),
+    ("AvgPoolGrad", "grad", _rank(4)),
     (r"\w*ScatterNd\w*|TensorScatter\w+", "indices", _NO_SCALAR),
     (r"QueueDequeue(Many|UpTo)\w*", "n", _rank(0)),
     ("TensorListGetItem", "index", _rank(0)),

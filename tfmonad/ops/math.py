@@ -65,7 +65,9 @@ def round(x: Operand[T], name: str | None = None) -> Result[T]:
     >>> tm.evaluate(ops.round([0.5, 1.5, 2.6]))
     array([0., 2., 3.], dtype=float32)
     """
-    return apply("Round", x, name=name)
+    number = convert(x)
+    # TensorFlow 2.20 and 2.21 round every integer to zero.
+    return apply("Identity" if number.dtype.is_integer else "Round", number, name=name)
 
 
 def subtract(x: Operand[T], y: Operand[T], name: str | None = None) -> Result[T]:
