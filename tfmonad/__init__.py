@@ -58,9 +58,10 @@ from tfmonad.dtypes import bool_ as bool
 from tfmonad.errors import BuildError, Error, TensorFlowError
 from tfmonad.execution.feeds import Feed, feed
 from tfmonad.execution.options import Options
+from tfmonad.graph.kinds import Expr, Ref, Value
 from tfmonad.graph.node import ControlNode, Node
 from tfmonad.graph.state import GraphState
-from tfmonad.graph.tensor import Expr, Ref, Tensor, Value
+from tfmonad.graph.tensor import Tensor
 from tfmonad.io.checkpoints import latest_checkpoint, restore_checkpoint, save_checkpoint
 from tfmonad.io.events import EventWriter, event_writer, log_graph, log_summary
 from tfmonad.io.model_export import export_saved_model

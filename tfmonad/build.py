@@ -17,9 +17,11 @@ from tfmonad.action import PURE, STEP, A_co, Action, require
 from tfmonad.dtypes import D
 from tfmonad.errors import BuildError
 from tfmonad.graph import export
-from tfmonad.graph.draft import Draft, Graph
+from tfmonad.graph.draft import Draft
+from tfmonad.graph.kinds import Expr, Value
 from tfmonad.graph.state import GraphState
-from tfmonad.graph.tensor import Expr, Tensor, Value
+from tfmonad.graph.tensor import Tensor
+from tfmonad.graph.thawed import Graph
 from tfmonad.interpreter import interpret
 
 A = TypeVar("A")

@@ -22,7 +22,8 @@ from tfmonad.execution.gates import queue_identity
 from tfmonad.execution.live import Context, Live
 from tfmonad.execution.plan import Fetch, Plan, scratch, select
 from tfmonad.graph.node import ControlNode, Node, ancestors
-from tfmonad.graph.tensor import Output, apply
+from tfmonad.graph.outputs import Output
+from tfmonad.graph.tensor import apply
 from tfmonad.session import Session, effect
 
 _THREAD_NAME = "tfmonad producer"

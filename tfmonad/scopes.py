@@ -15,8 +15,10 @@ from tfmonad.build import Build, render_expressions, step
 from tfmonad.dtypes import D
 from tfmonad.errors import BuildError
 from tfmonad.graph.draft import Draft
-from tfmonad.graph.node import ControlNode
-from tfmonad.graph.tensor import AnyTensor, Expr, Output, Stored, Tensor, Value, apply, check_name
+from tfmonad.graph.kinds import Expr, Value
+from tfmonad.graph.node import ControlNode, check_name
+from tfmonad.graph.outputs import Output, Stored
+from tfmonad.graph.tensor import AnyTensor, Tensor, apply
 
 Scoped = TypeVar("Scoped", bound=Action[Any])
 

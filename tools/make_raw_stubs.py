@@ -33,10 +33,10 @@ from collections import abc
 import numpy as np
 
 from tfmonad.build import Build as _Build
+from tfmonad.graph.kinds import Ref as _Ref
+from tfmonad.graph.kinds import Value as _Value
 from tfmonad.graph.node import ControlNode as _ControlNode
-from tfmonad.graph.tensor import Ref as _Ref
 from tfmonad.graph.tensor import Tensor as _Tensor
-from tfmonad.graph.tensor import Value as _Value
 from tfmonad.native.functions import Function as _Function
 from tfmonad.ops.arguments import DTypeOf as _DType
 from tfmonad.ops.arguments import Operand as _In

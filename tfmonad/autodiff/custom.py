@@ -9,8 +9,9 @@ from tfmonad.data import compatible
 from tfmonad.errors import BuildError
 from tfmonad.graph.draft import Draft
 from tfmonad.graph.function import Frame, define
+from tfmonad.graph.outputs import Output
 from tfmonad.graph.state import GraphState
-from tfmonad.graph.tensor import AnyTensor, Output, Term, apply, convert
+from tfmonad.graph.tensor import AnyTensor, Term, apply, convert
 from tfmonad.native import operation
 from tfmonad.native.functions import Function
 from tfmonad.ops.creation import zeros_like

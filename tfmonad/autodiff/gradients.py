@@ -11,7 +11,9 @@ from tfmonad.build import Build, step
 from tfmonad.dtypes import D
 from tfmonad.errors import BuildError
 from tfmonad.graph.draft import Draft
-from tfmonad.graph.tensor import Output, Stored, Tensor, Value, apply, convert
+from tfmonad.graph.kinds import Value
+from tfmonad.graph.outputs import Output, Stored
+from tfmonad.graph.tensor import Tensor, apply, convert
 
 
 def source_of(draft: Draft, x: Any) -> Output[Any]:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 from tfmonad.errors import BuildError
 from tfmonad.graph.draft import Draft
 from tfmonad.graph.node import Node
-from tfmonad.graph.tensor import Output, outputs_of
+from tfmonad.graph.outputs import Output, outputs_of
 from tfmonad.native.registry import op_info
 
 F = TypeVar("F", bound=Callable[..., Any])

@@ -21,7 +21,8 @@ from tfmonad.data import compatible
 from tfmonad.errors import BuildError
 from tfmonad.graph.draft import Draft
 from tfmonad.graph.node import Node, ancestors
-from tfmonad.graph.tensor import Output, Tensor, Term, apply, assume, convert, output_key
+from tfmonad.graph.outputs import Output, output_key
+from tfmonad.graph.tensor import Tensor, Term, apply, assume, convert
 
 
 def dependents(nodes: Sequence[Node], sources: Sequence[Output[Any]]) -> set[int]:

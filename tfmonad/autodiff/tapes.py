@@ -9,12 +9,14 @@ from typing import Any, NamedTuple
 
 from tfmonad import dtypes
 from tfmonad.graph import flow
-from tfmonad.graph.draft import Draft, Tables
+from tfmonad.graph.draft import Draft
 from tfmonad.graph.flow import Outputs
 from tfmonad.graph.function import Frame, define, inline
 from tfmonad.graph.node import Node, ancestors
+from tfmonad.graph.outputs import Output, outputs_of
 from tfmonad.graph.subgraph import TAPE
-from tfmonad.graph.tensor import AnyTensor, Output, Term, outputs_of
+from tfmonad.graph.tensor import AnyTensor, Term
+from tfmonad.graph.thawed import Tables
 from tfmonad.native.functions import CALLS, LOOPS, Function
 from tfmonad.native.operation import Operation
 from tfmonad.native.specs import Spec, spec

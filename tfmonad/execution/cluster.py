@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 from tfmonad import dtypes, errors, proto
 from tfmonad.execution.workers import Job, Workers
 from tfmonad.graph import export
-from tfmonad.graph.draft import Graph
 from tfmonad.graph.node import Node
+from tfmonad.graph.thawed import Graph
 from tfmonad.native import operation, registry
 from tfmonad.native.connection import Connection, Request, run_options
 from tfmonad.native.functions import Function

@@ -11,8 +11,10 @@ from tfmonad.action import Action
 from tfmonad.data import Array, compatible, show_shape, to_array
 from tfmonad.errors import BuildError
 from tfmonad.graph.draft import Draft
+from tfmonad.graph.kinds import Value
 from tfmonad.graph.node import Node
-from tfmonad.graph.tensor import Output, Stored, Tensor, Value, output_key
+from tfmonad.graph.outputs import Output, Stored, output_key
+from tfmonad.graph.tensor import Tensor
 from tfmonad.native import inference
 
 

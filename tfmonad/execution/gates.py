@@ -14,7 +14,7 @@ from tfmonad import dtypes, errors, proto
 from tfmonad.data import Array
 from tfmonad.execution.runtime import Runtime
 from tfmonad.graph.node import Node
-from tfmonad.graph.tensor import Output
+from tfmonad.graph.outputs import Output
 from tfmonad.native import functions, registry
 from tfmonad.native.connection import Request, run_options
 

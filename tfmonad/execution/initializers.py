@@ -12,8 +12,9 @@ from tfmonad.execution.plan import Plan, scratch, select
 from tfmonad.execution.runtime import Runtime
 from tfmonad.graph.draft import Draft
 from tfmonad.graph.node import Node, ancestors
+from tfmonad.graph.outputs import Variable
 from tfmonad.graph.state import in_order
-from tfmonad.graph.tensor import Variable, apply
+from tfmonad.graph.tensor import apply
 from tfmonad.native import functions
 
 

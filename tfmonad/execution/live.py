@@ -13,11 +13,13 @@ from tfmonad.execution.feeds import Slot, as_pairs, fed_output, row_count
 from tfmonad.execution.options import Options
 from tfmonad.execution.plan import Fetch, Plan, scratch, select
 from tfmonad.execution.runtime import Runtime
-from tfmonad.graph.draft import Draft, Graph
+from tfmonad.graph.draft import Draft
 from tfmonad.graph.node import ControlNode
+from tfmonad.graph.outputs import Output, Stored
 from tfmonad.graph.state import GraphState
 from tfmonad.graph.subgraph import extract
-from tfmonad.graph.tensor import Output, Stored, Tensor
+from tfmonad.graph.tensor import Tensor
+from tfmonad.graph.thawed import Graph
 from tfmonad.interpreter import uncollected
 
 

@@ -10,10 +10,12 @@ from tfmonad.execution.options import Options
 from tfmonad.execution.program import Program
 from tfmonad.execution.rehearsal import Rehearsal
 from tfmonad.execution.runtime import Runtime
-from tfmonad.graph.draft import Draft, Tables
+from tfmonad.graph.draft import Draft
 from tfmonad.graph.node import Node, ancestors
+from tfmonad.graph.outputs import Output
 from tfmonad.graph.subgraph import Subgraph, extract
-from tfmonad.graph.tensor import Output, apply
+from tfmonad.graph.tensor import apply
+from tfmonad.graph.thawed import Tables
 from tfmonad.native.registry import PLACEHOLDERS
 
 Fetch = Output[Any] | Node | None

@@ -15,8 +15,8 @@ from tfmonad.errors import TensorFlowError
 from tfmonad.execution import explain, gates, sizing
 from tfmonad.execution.options import Options
 from tfmonad.execution.runtime import Runtime
+from tfmonad.graph.outputs import Output
 from tfmonad.graph.subgraph import Subgraph
-from tfmonad.graph.tensor import Output
 from tfmonad.native import functions, registry
 from tfmonad.native.connection import Request, run_options
 

@@ -7,7 +7,7 @@ from tfmonad import origins
 from tfmonad.data import Array
 from tfmonad.errors import BuildError
 from tfmonad.graph.node import Node, ancestors
-from tfmonad.graph.tensor import Output
+from tfmonad.graph.outputs import Output
 from tfmonad.native import folding, guards, operation
 from tfmonad.native.functions import CALLS
 from tfmonad.native.specs import Spec, spec

@@ -9,9 +9,10 @@ from tfmonad.graph import flow
 from tfmonad.graph.draft import Draft
 from tfmonad.graph.function import close, define, splice
 from tfmonad.graph.node import Node
+from tfmonad.graph.outputs import Output, outputs_of
 from tfmonad.graph.scanning import add_scan
 from tfmonad.graph.subgraph import Subgraph, extract
-from tfmonad.graph.tensor import AnyTensor, Output, apply, outputs_of
+from tfmonad.graph.tensor import AnyTensor, apply
 from tfmonad.native.functions import Function, references
 from tfmonad.native.registry import PLACEHOLDERS
 

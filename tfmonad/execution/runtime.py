@@ -14,9 +14,9 @@ from tfmonad.execution import cluster, explain
 from tfmonad.execution.options import Options, session_config
 from tfmonad.execution.workers import Workers
 from tfmonad.graph import export
-from tfmonad.graph.draft import Graph
 from tfmonad.graph.node import Node
 from tfmonad.graph.subgraph import back_edges
+from tfmonad.graph.thawed import Graph
 from tfmonad.native.connection import Connection
 from tfmonad.native.operation import Operation
 

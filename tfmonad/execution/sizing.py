@@ -6,7 +6,7 @@ from typing import Any
 
 from tfmonad.data import is_static
 from tfmonad.graph.node import Node
-from tfmonad.graph.tensor import Output
+from tfmonad.graph.outputs import Output
 
 TINY_ELEMENTS = 16384
 """On tensors up to this size, sharing a kernel among threads costs more than it gains."""

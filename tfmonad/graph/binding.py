@@ -1,5 +1,7 @@
 """Matching an op's arguments to its definition: dtypes, list lengths, and data as constants."""
 
+import functools
+from collections import namedtuple
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -11,7 +13,7 @@ from tfmonad.dtypes import DType
 from tfmonad.errors import BuildError
 from tfmonad.native import attributes, guards, operation
 from tfmonad.native.operation import Operation
-from tfmonad.native.registry import Arg, OpInfo
+from tfmonad.native.registry import Arg, OpInfo, op_info
 from tfmonad.native.specs import REF, VARIABLE, Spec, handle_of, spec
 
 Operand = Any
@@ -148,3 +150,23 @@ def _checked(
 def _call(info: OpInfo, groups: Sequence[Sequence[Operand]]) -> str:
     shown = [repr(x) if isinstance(x, Spec) else type(x).__name__ for g in groups for x in g]
     return f"{info.name}({', '.join(shown[:8])}{', ...' * (len(shown) > 8)})"
+
+
+@functools.cache
+def _record(op: str) -> Any:
+    return namedtuple(op.lstrip("_"), [arg.name for arg in op_info(op).outputs], rename=True)
+
+
+def structured(operation: Operation, outputs: Sequence[Any]) -> Any:
+    """A node's outputs as its op groups them: a tensor, a list, or a named tuple of those."""
+    groups, start = [], 0
+    for arg in op_info(operation.type).outputs:
+        if arg.is_list:
+            length = operation.attrs[arg.number_attr or arg.type_list_attr]
+            end = start + (length if arg.number_attr else len(length))
+            groups.append(list(outputs[start:end]))
+        else:
+            end = start + 1
+            groups.append(outputs[start])
+        start = end
+    return groups[0] if len(groups) == 1 else _record(operation.type)(*groups)

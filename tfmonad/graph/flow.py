@@ -8,7 +8,8 @@ from tfmonad.data import covering
 from tfmonad.graph.draft import Draft
 from tfmonad.graph.function import Closure, Frame, define
 from tfmonad.graph.node import Node
-from tfmonad.graph.tensor import AnyTensor, Output, apply, assume, convert, outputs_of
+from tfmonad.graph.outputs import Output, outputs_of
+from tfmonad.graph.tensor import AnyTensor, apply, assume, convert
 from tfmonad.native import operation
 from tfmonad.native.functions import Function
 from tfmonad.native.operation import Operation

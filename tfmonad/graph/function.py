@@ -10,11 +10,13 @@ from typing import Any, NamedTuple
 
 from tfmonad import proto
 from tfmonad.errors import BuildError
-from tfmonad.graph.draft import Draft, Scope, Tables
+from tfmonad.graph.binding import structured
+from tfmonad.graph.draft import Draft
 from tfmonad.graph.importing import import_body
 from tfmonad.graph.node import Node
+from tfmonad.graph.outputs import Output
 from tfmonad.graph.subgraph import Subgraph, extract
-from tfmonad.graph.tensor import Output, structured
+from tfmonad.graph.thawed import Scope, Tables
 from tfmonad.native import operation
 from tfmonad.native.functions import Function
 from tfmonad.native.registry import op_info

@@ -8,10 +8,13 @@ from google.protobuf.message import DecodeError
 from tfmonad import dtypes, proto
 from tfmonad.data import compatible
 from tfmonad.errors import BuildError, suggest
-from tfmonad.graph.draft import Draft, Tables
+from tfmonad.graph.binding import structured
+from tfmonad.graph.draft import Draft
 from tfmonad.graph.library import Library
-from tfmonad.graph.node import Node
-from tfmonad.graph.tensor import Output, Stored, Variable, check_name, convert, structured
+from tfmonad.graph.node import Node, check_name
+from tfmonad.graph.outputs import Output, Stored, Variable
+from tfmonad.graph.tensor import convert
+from tfmonad.graph.thawed import Tables
 from tfmonad.native.functions import BRANCHES, CALLS, LOOPS, Function, references
 from tfmonad.native.node_defs import operation_of
 from tfmonad.native.operation import Operation

@@ -11,7 +11,8 @@ import numpy as np
 from tfmonad import dtypes
 from tfmonad.data import compatible, is_static, show_shape, to_array
 from tfmonad.errors import BuildError
-from tfmonad.graph.tensor import AnyTensor, Stored, Tensor, apply, assume, convert, holds_tensor
+from tfmonad.graph.outputs import Stored
+from tfmonad.graph.tensor import AnyTensor, Tensor, apply, assume, convert, holds_tensor
 
 _ALL = slice(None)
 _FAR = 2**62  # Beyond every axis, yet safe for the kernel to add a size to.

@@ -1,13 +1,28 @@
 """A node of a graph. It holds its inputs, so it is a value by itself, ancestry and all."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
+from tfmonad.errors import BuildError
 from tfmonad.native.operation import Operation
 from tfmonad.origins import Origin
 
 if TYPE_CHECKING:
-    from tfmonad.graph.tensor import Output
+    from tfmonad.graph.outputs import Output
+
+
+_NAME = re.compile(r"[A-Za-z0-9.][A-Za-z0-9_.\-/]*")
+
+
+def check_name(name: Any) -> str:
+    """`name`, if a node or a scope can be called that."""
+    if not isinstance(name, str) or not _NAME.fullmatch(name):
+        raise BuildError(
+            f"{name!r} cannot be a name. A name is a string of ASCII letters, digits and _ . - / "
+            "that starts with a letter, a digit or a dot."
+        )
+    return name
 
 
 class Node:

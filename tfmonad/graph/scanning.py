@@ -7,7 +7,8 @@ from tfmonad.graph.draft import Draft
 from tfmonad.graph.flow import Outputs, add_while, empty_list, push, stack_list
 from tfmonad.graph.function import Frame, splice
 from tfmonad.graph.node import Node
-from tfmonad.graph.tensor import AnyTensor, Output
+from tfmonad.graph.outputs import Output
+from tfmonad.graph.tensor import AnyTensor
 from tfmonad.native.specs import spec
 
 Step = Callable[[Output[Any], Outputs], tuple[Sequence[AnyTensor], Sequence[AnyTensor]]]

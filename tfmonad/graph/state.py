@@ -8,8 +8,10 @@ import attrs
 from immutables import Map
 
 from tfmonad.errors import suggest
+from tfmonad.graph.kinds import Ref, Value
 from tfmonad.graph.node import ControlNode, Node
-from tfmonad.graph.tensor import Ref, Tensor, Value, Variable
+from tfmonad.graph.outputs import Variable
+from tfmonad.graph.tensor import Tensor
 
 
 class Nodes(Mapping[str, Node]):
@@ -69,7 +71,7 @@ class GraphState:
     _summaries: Map[int, Tensor[Value, Any]] = Map()
     _initialized: int = 0
     _flushed: int = 0
-    # What follows is bookkeeping: `tfmonad.graph.draft.Graph` describes it.
+    # What follows is bookkeeping: `tfmonad.graph.thawed.Graph` describes it.
     _shared: Map[Any, Any] = Map()
     _counts: Map[str, int] = Map()
     _serial: int = 0

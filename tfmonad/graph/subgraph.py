@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from tfmonad import proto
 from tfmonad.graph.node import Node, ancestors
 from tfmonad.graph.ordering import order_effects
-from tfmonad.graph.tensor import Output
+from tfmonad.graph.outputs import Output
 from tfmonad.native.functions import BRANCHES, CALLS, LOOPS
 
 TAPE = "_tfmonad_tape"

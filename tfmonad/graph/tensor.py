@@ -1,12 +1,10 @@
-"""Tensors of the three kinds, and `apply`, the one function that applies an op to them."""
+"""`Tensor`, its operators, and `apply`, the one function that makes an expression of an op."""
 
 from __future__ import annotations
 
 import functools
-import re
-from collections import namedtuple
 from collections.abc import Iterator, Sequence
-from typing import Any, ClassVar, Generic, NoReturn, TypeAlias, TypeVar
+from typing import Any, ClassVar, Generic, NoReturn, TypeAlias
 
 import numpy as np
 
@@ -15,45 +13,13 @@ from tfmonad.data import MAX_RANK, Data, Shape, as_shape, to_array
 from tfmonad.dtypes import D, DType
 from tfmonad.errors import BuildError
 from tfmonad.graph import binding
-from tfmonad.graph.node import ControlNode, Node
+from tfmonad.graph.kinds import Expr, K_co, Value
+from tfmonad.graph.node import ControlNode, check_name
 from tfmonad.native import operation as operations
 from tfmonad.native.operation import Operation
 from tfmonad.native.registry import OpInfo, op_info
-from tfmonad.native.specs import VARIABLE, Spec, spec
+from tfmonad.native.specs import Spec, spec
 from tfmonad.origins import Origin, here
-
-
-class Expr:
-    """The kind of a pure expression, which belongs to no graph.
-
-    >>> ops.square(3.0).kind is tm.Expr
-    True
-    """
-
-    __slots__ = ()
-
-
-class Value(Expr):
-    """The kind of an output of a node in a graph. It has a name, and can be fed.
-
-    >>> tm.eval_build(tm.render(ops.square(3.0))).kind is tm.Value
-    True
-    """
-
-    __slots__ = ()
-
-
-class Ref(Value):
-    """The kind of a mutable tensor: a variable, or a reference output of an imported graph.
-
-    >>> tm.eval_build(tm.initialized_variable(0.0)).kind is tm.Ref
-    True
-    """
-
-    __slots__ = ()
-
-
-K_co = TypeVar("K_co", bound=Expr, covariant=True)
 
 
 class NotData(BuildError):
@@ -103,6 +69,9 @@ class Tensor(Generic[K_co, D]):
 
     def _address(self) -> tuple[str, int]:
         raise AttributeError(f"{self!r} is in no graph, so it has no name yet. Use tm.render.")
+
+    def _definition(self) -> Definition:
+        raise NotImplementedError
 
     def __add__(self, other: Tensor[Expr, D] | Data) -> Tensor[Expr, D]:
         return _binary("AddV2" if self.spec.dtype.kind == "u" else "Add", self, other)
@@ -259,13 +228,15 @@ for _name in ("reshape", "transpose", "squeeze", "argmax", "argmin", "astype"):
 
 AnyTensor: TypeAlias = Tensor[Expr, Any]
 TensorLike: TypeAlias = Tensor[Expr, Any] | Data
+Definition: TypeAlias = tuple[tuple[Any, ...], tuple[AnyTensor, ...]]
+"""What tells a tensor from others of its kind: plain values, and the tensors that it is made of."""
 
 LITERAL, CONSTANT, VIEW = range(3)
 """Tags of unnamed terms: data used as an operand; what the user made as a constant; and a
 rendered tensor seen as an `Expr`, which renders to that tensor again."""
 
-_NAME = re.compile(r"[A-Za-z0-9.][A-Za-z0-9_.\-/]*")
 UNLOWERED = (None, None)
+_NOTHING = (spec(dtypes.variant, None),)  # The spec of a Term whose op has no outputs.
 
 
 class Term(Tensor[Expr, D], Expr):
@@ -303,98 +274,12 @@ class Term(Tensor[Expr, D], Expr):
                 stack.pop()._hash = hash((term.operation.wire, term.index, *term.args))
         return self._hash
 
+    def _definition(self) -> Definition:
+        return (self.operation.wire, self.index, self.tag), self.args
+
     def __repr__(self) -> str:
         name = f" {self.tag!r}" if isinstance(self.tag, str) else ""
         return f"<Expr {self.operation.type}{name}: {self.spec}>"
-
-
-def output_key(node: Node, index: int) -> int:
-    """The `Output.key` of one of a node's outputs. That of the first is the node's serial."""
-    return node.serial + (index << 40)
-
-
-class Output(Tensor[Value, D], Value):
-    """One output of a node."""
-
-    __slots__ = ("index", "key", "node")
-    kind = Value
-
-    def __init__(self, node: Node, index: int = 0) -> None:
-        self.node = node
-        self.index = index
-        self.spec = node.operation.outputs[index]
-        self.key = output_key(node, index) if index else node.serial
-        """Identifies it within its graph, and hashes faster than the tensor does."""
-
-    def _address(self) -> tuple[str, int]:
-        return self.node.name, self.index
-
-    def __repr__(self) -> str:
-        return f"<Value {self.name}: {self.spec}>"
-
-
-class Stored(Tensor[K_co, D]):
-    """A resource variable or an old-style reference. Used as a tensor, it stands for `read`."""
-
-    __slots__ = ("handle", "read")
-
-    def __init__(self, handle: Output[Any]) -> None:
-        self.handle = handle
-        self.read: Term[D]
-        if handle.spec.held:
-            self.spec = spec(*handle.spec.held, mutability=VARIABLE)
-            self.read = apply("ReadVariableOp", handle)
-        else:
-            self.spec = handle.spec
-            self.read = apply("Identity", handle)
-        self.read.origin = None
-
-    def _address(self) -> tuple[str, int]:
-        return self.handle.node.name, self.handle.index
-
-
-class Variable(Stored[Ref, D], Ref):
-    """A stored tensor that may be written."""
-
-    __slots__ = ("named", "trainable")
-    kind = Ref
-
-    def __init__(self, handle: Output[Any], trainable: bool = False, named: bool = True) -> None:
-        super().__init__(handle)
-        self.trainable = trainable
-        self.named = named
-        """Whether the user chose its name. On a server, only then is it shared."""
-
-    def __repr__(self) -> str:
-        return f"<Ref {self.node_name}: {self.spec}>"
-
-
-class ReadOnly(Stored[Value, D], Value):
-    """A stored tensor that may only be read."""
-
-    __slots__ = ()
-    kind = Value
-
-    def __repr__(self) -> str:
-        return f"<Value {self.name}: {self.spec}>"
-
-
-_NOTHING = (spec(dtypes.variant, None),)  # The spec of a Term whose op has no outputs.
-
-
-def outputs_of(node: Node) -> list[Output[Any]]:
-    """Every output of `node`."""
-    return [Output(node, i) for i in range(len(node.operation.outputs))]
-
-
-def check_name(name: Any) -> str:
-    """`name`, if a node or a scope can be called that."""
-    if not isinstance(name, str) or not _NAME.fullmatch(name):
-        raise BuildError(
-            f"{name!r} cannot be a name. A name is a string of ASCII letters, digits and _ . - / "
-            "that starts with a letter, a digit or a dot."
-        )
-    return name
 
 
 # --- Sameness ---
@@ -448,17 +333,10 @@ def same(first: AnyTensor, second: AnyTensor) -> bool:
         if a is b or (id(a), id(b)) in seen:
             continue
         seen.add((id(a), id(b)))
-        if a.kind is not b.kind or isinstance(a, Stored) != isinstance(b, Stored):
+        (values, parts), (other_values, other_parts) = a._definition(), b._definition()
+        if a.kind is not b.kind or values != other_values:
             return False
-        if isinstance(a, Stored):
-            stack.append((a.handle, b.handle))
-        elif a.kind is Value:
-            if a.index != b.index or a.node != b.node:
-                return False
-        elif (a.operation.wire, a.index, a.tag) == (b.operation.wire, b.index, b.tag):
-            stack += zip(a.args, b.args, strict=True)
-        else:
-            return False
+        stack += zip(parts, other_parts, strict=True)
     return True
 
 
@@ -513,7 +391,7 @@ def apply(op: str, /, *inputs: Any, name: str | None = None, **attrs: Any) -> An
     terms: list[AnyTensor] = [
         Term(operation, args, origin, name, i) for i in range(len(operation.outputs))
     ]
-    return structured(operation, terms)
+    return binding.structured(operation, terms)
 
 
 def _binary(op: str, a: Any, b: Any) -> Any:
@@ -567,8 +445,8 @@ def _first_application(
         for x, constant in zip(group, supply, strict=False):
             if constant is not None:
                 args.append(Term(constant, (), None, LITERAL))
-            elif isinstance(x, Stored) and (arg.is_ref or arg.dtype is dtypes.resource):
-                args.append(x.handle)
+            elif arg.is_ref or arg.dtype is dtypes.resource:
+                args.append(getattr(x, "handle", x))  # A variable itself, and not its value.
             else:
                 args.append(x)
         if arg.is_list:
@@ -591,26 +469,6 @@ def _first_application(
     except TypeError:
         pass
     return operation, tuple(args)
-
-
-@functools.cache
-def _record(op: str) -> Any:
-    return namedtuple(op.lstrip("_"), [arg.name for arg in op_info(op).outputs], rename=True)
-
-
-def structured(operation: Operation, outputs: Sequence[Any]) -> Any:
-    """A node's outputs as its op groups them: a tensor, a list, or a named tuple of those."""
-    groups, start = [], 0
-    for arg in op_info(operation.type).outputs:
-        if arg.is_list:
-            length = operation.attrs[arg.number_attr or arg.type_list_attr]
-            end = start + (length if arg.number_attr else len(length))
-            groups.append(list(outputs[start:end]))
-        else:
-            end = start + 1
-            groups.append(outputs[start])
-        start = end
-    return groups[0] if len(groups) == 1 else _record(operation.type)(*groups)
 
 
 def holds_tensor(x: Any, depth: int = 0) -> bool:
@@ -648,12 +506,6 @@ def assume(term: Term[D], shape: Any) -> Tensor[Expr, D]:
     outputs[term.index] = spec(term.dtype, as_shape(shape))
     operation = term.operation.with_outputs(tuple(outputs))
     return Term(operation, term.args, term.origin, term.tag, term.index)
-
-
-def made_at(x: AnyTensor) -> str:
-    """The line that made a tensor, for a message."""
-    source: Any = x.handle if isinstance(x, Stored) else x
-    return origins.describe(source.origin if isinstance(source, Term) else source.node.origin)
 
 
 # --- The operators that are more than one op ---

@@ -20,7 +20,8 @@ from tfmonad.execution.live import Context
 from tfmonad.execution.plan import Plan, scratch, select
 from tfmonad.graph.draft import Draft
 from tfmonad.graph.node import Node
-from tfmonad.graph.tensor import AnyTensor, Output, Stored, Term, apply, outputs_of
+from tfmonad.graph.outputs import Output, Stored, outputs_of
+from tfmonad.graph.tensor import AnyTensor, Term, apply
 from tfmonad.io import checkpoint_files
 
 T = TypeVar("T")

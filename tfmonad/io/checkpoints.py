@@ -11,8 +11,8 @@ from tfmonad.errors import BuildError
 from tfmonad.execution.live import Context
 from tfmonad.execution.plan import Plan
 from tfmonad.graph.draft import Draft
+from tfmonad.graph.outputs import Output, Stored, Variable
 from tfmonad.graph.state import in_order
-from tfmonad.graph.tensor import Output, Stored, Variable
 from tfmonad.io import checkpoint_files, checkpoint_ops, folders
 from tfmonad.io.checkpoint_files import Contents
 from tfmonad.io.system import Path

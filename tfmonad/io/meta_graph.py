@@ -6,7 +6,7 @@ from typing import Any
 from tfmonad import dtypes, proto
 from tfmonad.ffi import lib
 from tfmonad.graph import export
-from tfmonad.graph.tensor import Output, Stored
+from tfmonad.graph.outputs import Output, Stored
 from tfmonad.io.saved_graph import ASSET, MAIN_OP, all_nodes, become, holds_state
 from tfmonad.io.serving_graph import ServingGraph
 from tfmonad.native import literals

@@ -14,12 +14,15 @@ from tfmonad.execution.cluster import VARIABLE_OPS
 from tfmonad.execution.live import Context
 from tfmonad.execution.options import Options
 from tfmonad.execution.plan import Plan, scratch, select
-from tfmonad.graph.draft import Draft, Graph
+from tfmonad.graph.draft import Draft
 from tfmonad.graph.export import called_by
 from tfmonad.graph.importing import import_graph
-from tfmonad.graph.node import Node
+from tfmonad.graph.kinds import Ref, Value
+from tfmonad.graph.node import Node, check_name
+from tfmonad.graph.outputs import Output
 from tfmonad.graph.state import in_order
-from tfmonad.graph.tensor import Output, Ref, Tensor, Value, check_name, convert
+from tfmonad.graph.tensor import Tensor, convert
+from tfmonad.graph.thawed import Graph
 from tfmonad.io import checkpoint_files, checkpoint_ops, folders, saved_graph
 from tfmonad.io.checkpoints import check_match
 from tfmonad.io.saved_graph import SavedGraph, Write, node_of, renamed

@@ -10,8 +10,9 @@ from tfmonad.execution.feeds import fed_output
 from tfmonad.graph import export
 from tfmonad.graph.draft import Draft
 from tfmonad.graph.node import Node, ancestors
+from tfmonad.graph.outputs import Output, Stored
 from tfmonad.graph.subgraph import Subgraph, extract
-from tfmonad.graph.tensor import AnyTensor, Output, Stored, apply
+from tfmonad.graph.tensor import AnyTensor, apply
 from tfmonad.io import checkpoint_ops
 from tfmonad.io.checkpoint_ops import Load, Source
 from tfmonad.io.saved_graph import holds_state

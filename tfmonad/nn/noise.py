@@ -7,7 +7,8 @@ from tfmonad import dtypes
 from tfmonad.build import Build, render
 from tfmonad.data import compatible, is_static
 from tfmonad.errors import BuildError
-from tfmonad.graph.tensor import AnyTensor, Tensor, TensorLike, Value, apply
+from tfmonad.graph.kinds import Value
+from tfmonad.graph.tensor import AnyTensor, Tensor, TensorLike, apply
 from tfmonad.nn.operands import flag, floats
 from tfmonad.ops.arguments import named
 from tfmonad.ops.array import cast

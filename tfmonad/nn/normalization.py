@@ -13,7 +13,9 @@ from tfmonad.data import is_static
 from tfmonad.dtypes import DTypeLike
 from tfmonad.errors import BuildError
 from tfmonad.graph.draft import Draft
-from tfmonad.graph.tensor import AnyTensor, Output, Tensor, TensorLike, Term, Value, apply, convert
+from tfmonad.graph.kinds import Value
+from tfmonad.graph.outputs import Output
+from tfmonad.graph.tensor import AnyTensor, Tensor, TensorLike, Term, apply, convert
 from tfmonad.nest import STATIC
 from tfmonad.nn.operands import flag, positive, wide
 from tfmonad.nn.parameters import Parameter, Wanted, describe, float_dtype, input_of, parameters

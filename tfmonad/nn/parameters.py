@@ -11,7 +11,9 @@ from tfmonad.data import as_shape, compatible, is_static
 from tfmonad.dtypes import DType, DTypeLike
 from tfmonad.errors import BuildError
 from tfmonad.graph.draft import Draft
-from tfmonad.graph.tensor import AnyTensor, Ref, Tensor, Value, apply, check_name, convert
+from tfmonad.graph.kinds import Ref, Value
+from tfmonad.graph.node import check_name
+from tfmonad.graph.tensor import AnyTensor, Tensor, apply, convert
 from tfmonad.ops.variables import new_variable
 from tfmonad.scopes import scoped
 

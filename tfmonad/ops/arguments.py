@@ -10,15 +10,8 @@ from tfmonad.data import Data, Shape, has_dtype
 from tfmonad.dtypes import DType
 from tfmonad.errors import BuildError
 from tfmonad.graph.indexing import as_indices
-from tfmonad.graph.tensor import (
-    AnyTensor,
-    Expr,
-    Tensor,
-    apply,
-    convert,
-    convert_together,
-    holds_tensor,
-)
+from tfmonad.graph.kinds import Expr
+from tfmonad.graph.tensor import AnyTensor, Tensor, apply, convert, convert_together, holds_tensor
 from tfmonad.ops.basics import expr
 
 if TYPE_CHECKING:

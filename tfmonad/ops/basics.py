@@ -9,22 +9,11 @@ from tfmonad.data import ShapeLike, as_shape
 from tfmonad.dtypes import D, DType, DTypeLike
 from tfmonad.errors import BuildError
 from tfmonad.graph.draft import Draft
+from tfmonad.graph.kinds import Expr, Ref, Value
 from tfmonad.graph.node import ControlNode
+from tfmonad.graph.outputs import Output, ReadOnly, Stored, Variable
 from tfmonad.graph.state import in_order
-from tfmonad.graph.tensor import (
-    VIEW,
-    Expr,
-    Output,
-    ReadOnly,
-    Ref,
-    Stored,
-    Tensor,
-    Term,
-    Value,
-    Variable,
-    apply,
-    convert,
-)
+from tfmonad.graph.tensor import VIEW, Tensor, Term, apply, convert
 from tfmonad.native.specs import REF
 
 

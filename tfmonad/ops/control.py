@@ -14,17 +14,9 @@ from tfmonad.graph.draft import Draft
 from tfmonad.graph.flow import Outputs
 from tfmonad.graph.function import Frame
 from tfmonad.graph.node import ControlNode, Node
+from tfmonad.graph.outputs import Output, outputs_of
 from tfmonad.graph.scanning import add_scan
-from tfmonad.graph.tensor import (
-    AnyTensor,
-    Output,
-    Tensor,
-    TensorLike,
-    apply,
-    convert,
-    convert_together,
-    outputs_of,
-)
+from tfmonad.graph.tensor import AnyTensor, Tensor, TensorLike, apply, convert, convert_together
 from tfmonad.interpreter import interpret
 from tfmonad.native.specs import spec
 

@@ -11,6 +11,7 @@ from tfmonad import dtypes
 from tfmonad.data import as_shape, is_static, to_array
 from tfmonad.dtypes import DTypeLike
 from tfmonad.errors import BuildError
+from tfmonad.graph.node import check_name
 from tfmonad.graph.tensor import (
     CONSTANT,
     AnyTensor,
@@ -18,7 +19,6 @@ from tfmonad.graph.tensor import (
     TensorLike,
     Term,
     apply,
-    check_name,
     convert,
     holds_tensor,
 )

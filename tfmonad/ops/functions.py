@@ -11,7 +11,8 @@ from tfmonad.errors import BuildError
 from tfmonad.graph.draft import Draft
 from tfmonad.graph.function import Frame, define
 from tfmonad.graph.node import ControlNode
-from tfmonad.graph.tensor import Stored, Tensor, Variable
+from tfmonad.graph.outputs import Stored, Variable
+from tfmonad.graph.tensor import Tensor
 from tfmonad.interpreter import interpret
 from tfmonad.native.functions import Function
 from tfmonad.native.specs import Spec, spec

@@ -14,18 +14,10 @@ from tfmonad.data import Shape, ShapeLike, as_shape, compatible, is_static, show
 from tfmonad.dtypes import DType, DTypeLike, as_dtype, int32
 from tfmonad.errors import BuildError
 from tfmonad.graph.draft import Draft
+from tfmonad.graph.kinds import Value
 from tfmonad.graph.node import ControlNode
-from tfmonad.graph.tensor import (
-    AnyTensor,
-    Output,
-    Tensor,
-    TensorLike,
-    Term,
-    Value,
-    apply,
-    convert,
-    outputs_of,
-)
+from tfmonad.graph.outputs import Output, outputs_of
+from tfmonad.graph.tensor import AnyTensor, Tensor, TensorLike, Term, apply, convert
 from tfmonad.native.specs import spec
 
 Element: TypeAlias = tuple[Tensor[Value, Any], ...]

@@ -16,14 +16,8 @@ from tfmonad.data import to_array
 from tfmonad.dtypes import DType
 from tfmonad.errors import BuildError
 from tfmonad.graph.indexing import take
-from tfmonad.graph.tensor import (
-    AnyTensor,
-    Tensor,
-    TensorLike,
-    Value,
-    apply,
-    convert,
-)
+from tfmonad.graph.kinds import Value
+from tfmonad.graph.tensor import AnyTensor, Tensor, TensorLike, apply, convert
 from tfmonad.ops import shapes
 from tfmonad.ops.arguments import (
     DTypeOf,

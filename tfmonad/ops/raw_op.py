@@ -9,9 +9,11 @@ from tfmonad import dtypes, nest
 from tfmonad.build import Build, step
 from tfmonad.data import to_array
 from tfmonad.errors import BuildError, suggest
+from tfmonad.graph.binding import structured
 from tfmonad.graph.draft import Draft
 from tfmonad.graph.node import ControlNode, Node
-from tfmonad.graph.tensor import Stored, Term, Variable, apply, outputs_of, structured
+from tfmonad.graph.outputs import Stored, Variable, outputs_of
+from tfmonad.graph.tensor import Term, apply
 from tfmonad.native import attributes, operation
 from tfmonad.native.functions import Function
 from tfmonad.native.registry import PLACEHOLDERS, Arg, Attr, op_info, op_names

@@ -12,13 +12,8 @@ from tfmonad import dtypes
 from tfmonad.data import ShapeLike, as_shape, is_static
 from tfmonad.dtypes import DTypeLike
 from tfmonad.errors import BuildError
-from tfmonad.graph.tensor import (
-    AnyTensor,
-    TensorLike,
-    apply,
-    check_name,
-    convert,
-)
+from tfmonad.graph.node import check_name
+from tfmonad.graph.tensor import AnyTensor, TensorLike, apply, convert
 from tfmonad.ops.arguments import (
     Integer,
     Integers,

@@ -12,7 +12,9 @@ import numpy as np
 
 from tfmonad.build import Build, step
 from tfmonad.graph.draft import Draft
-from tfmonad.graph.tensor import AnyTensor, Output, Tensor, Value, apply, convert
+from tfmonad.graph.kinds import Value
+from tfmonad.graph.outputs import Output
+from tfmonad.graph.tensor import AnyTensor, Tensor, apply, convert
 from tfmonad.ops.variables import new_variable
 
 _ADVANCE = np.array([0, 1], np.int64)

@@ -9,18 +9,11 @@ from tfmonad.build import Build, step
 from tfmonad.data import compatible
 from tfmonad.errors import BuildError, suggest
 from tfmonad.graph.draft import Draft
+from tfmonad.graph.kinds import Value
+from tfmonad.graph.node import check_name
+from tfmonad.graph.outputs import Output, made_at
 from tfmonad.graph.state import in_order
-from tfmonad.graph.tensor import (
-    AnyTensor,
-    Output,
-    Tensor,
-    TensorLike,
-    Value,
-    apply,
-    check_name,
-    convert,
-    made_at,
-)
+from tfmonad.graph.tensor import AnyTensor, Tensor, TensorLike, apply, convert
 
 SummaryTensor: TypeAlias = Tensor[Value, np.bytes_]
 """A string scalar that holds a serialized ``Summary``. Fetch it, and pass that to `log_summary`."""

@@ -9,21 +9,11 @@ from tfmonad.data import Data, compatible, is_static
 from tfmonad.dtypes import D, DType, DTypeLike
 from tfmonad.errors import BuildError
 from tfmonad.graph.draft import Draft
-from tfmonad.graph.node import ControlNode, Node, ancestors
+from tfmonad.graph.kinds import Expr, Ref
+from tfmonad.graph.node import ControlNode, Node, ancestors, check_name
+from tfmonad.graph.outputs import Output, Variable
 from tfmonad.graph.state import in_order
-from tfmonad.graph.tensor import (
-    AnyTensor,
-    Expr,
-    Output,
-    Ref,
-    Tensor,
-    TensorLike,
-    Term,
-    Variable,
-    apply,
-    check_name,
-    convert,
-)
+from tfmonad.graph.tensor import AnyTensor, Tensor, TensorLike, Term, apply, convert
 from tfmonad.native import operation
 from tfmonad.native.registry import PLACEHOLDERS
 from tfmonad.native.specs import handle_of

@@ -14,7 +14,9 @@ from tfmonad.autodiff.cotangents import Cotangent, dense
 from tfmonad.data import compatible, is_static
 from tfmonad.dtypes import DType
 from tfmonad.errors import BuildError
-from tfmonad.graph.tensor import AnyTensor, Tensor, Term, Variable, apply, check_name
+from tfmonad.graph.node import check_name
+from tfmonad.graph.outputs import Variable
+from tfmonad.graph.tensor import AnyTensor, Tensor, Term, apply
 from tfmonad.ops.array import cast
 from tfmonad.optim.arithmetic import working_dtype
 

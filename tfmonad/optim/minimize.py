@@ -12,18 +12,10 @@ from tfmonad.build import Build, step
 from tfmonad.data import to_array
 from tfmonad.errors import BuildError
 from tfmonad.graph.draft import Draft
-from tfmonad.graph.node import ControlNode, Node, ancestors
+from tfmonad.graph.node import ControlNode, Node, ancestors, check_name
+from tfmonad.graph.outputs import Output, Variable
 from tfmonad.graph.state import in_order
-from tfmonad.graph.tensor import (
-    AnyTensor,
-    Output,
-    Tensor,
-    Term,
-    Variable,
-    apply,
-    check_name,
-    convert,
-)
+from tfmonad.graph.tensor import AnyTensor, Tensor, Term, apply, convert
 from tfmonad.ops.array import cast
 from tfmonad.ops.variables import new_variable
 from tfmonad.optim.arithmetic import map_values, working_dtype

@@ -8,7 +8,8 @@ from collections.abc import Callable
 from typing import Any
 
 from tfmonad.autodiff.cotangents import Rows, dense
-from tfmonad.graph.tensor import AnyTensor, Ref, Tensor, Term, apply
+from tfmonad.graph.kinds import Ref
+from tfmonad.graph.tensor import AnyTensor, Tensor, Term, apply
 from tfmonad.ops.array import cast
 from tfmonad.optim.arithmetic import map_values, merged, squared
 from tfmonad.optim.base import Count, Entry, Optimizer, entrywise

@@ -9,7 +9,8 @@ from tfmonad.action import is_function
 from tfmonad.errors import BuildError
 from tfmonad.graph.function import Body
 from tfmonad.graph.node import ControlNode, Node
-from tfmonad.graph.tensor import VIEW, Output, Stored, Tensor, Term
+from tfmonad.graph.outputs import Output, Stored
+from tfmonad.graph.tensor import VIEW, Tensor, Term
 
 UNRENDERED = "an expression"
 """The `Node.body` of a node that only stands for an `Expr` in a picture."""

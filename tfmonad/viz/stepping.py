@@ -11,9 +11,10 @@ from tfmonad import tables
 from tfmonad.action import require
 from tfmonad.build import Build
 from tfmonad.errors import BuildError
-from tfmonad.graph.draft import Draft, Graph
+from tfmonad.graph.draft import Draft
 from tfmonad.graph.node import Node
 from tfmonad.graph.state import GraphState
+from tfmonad.graph.thawed import Graph
 from tfmonad.interpreter import interpret
 from tfmonad.viz.dot import Diagram
 from tfmonad.viz.graphviz import MissingGraphviz, to_svg

@@ -15,8 +15,9 @@ from tfmonad.graph.draft import Draft
 from tfmonad.graph.flow import Outputs
 from tfmonad.graph.function import Frame, inline
 from tfmonad.graph.node import Node, ancestors
+from tfmonad.graph.outputs import Output, outputs_of
 from tfmonad.graph.subgraph import is_tape
-from tfmonad.graph.tensor import AnyTensor, Output, outputs_of
+from tfmonad.graph.tensor import AnyTensor
 from tfmonad.native.functions import CALLS, LOOPS, Function
 
 
