@@ -17,12 +17,12 @@ import attrs
 from tfmonad import nest, origins
 from tfmonad.combinators import rereadable
 from tfmonad.errors import BuildError, Cancelled, Error, OutOfRange, TensorFlowError
-from tfmonad.execution.feeds import Feed, Feeds, as_pairs
+from tfmonad.execution.feeds import Feed, Feeds, split
 from tfmonad.execution.gates import queue_identity
 from tfmonad.execution.live import Context, Live
 from tfmonad.execution.plan import Fetch, Plan, scratch, select
 from tfmonad.graph.node import ControlNode, Node, ancestors
-from tfmonad.graph.outputs import Output
+from tfmonad.graph.outputs import Output, uncopied
 from tfmonad.graph.tensor import apply
 from tfmonad.session import Session, effect
 
@@ -41,9 +41,7 @@ def _queues_filled(nodes: Iterable[Node]) -> dict[int, Output[Any]]:
     found = {}
     for node in ancestors(nodes):
         for position, channel, _ in node.operation.accesses:
-            handle = node.args[position]
-            while handle.node.op == "Identity":
-                handle = handle.node.args[0]
+            handle = uncopied(node.args[position])
             if channel == "tail":
                 found[handle.node.serial] = handle
     return found
@@ -164,13 +162,8 @@ class _Producer:
         self.reading = True
         for item in items:
             self.reading = False
-            feeds: Any = item
             try:
-                if feeds.__class__ is dict:
-                    fed, data = list(feeds), list(feeds.values())
-                else:
-                    pairs = as_pairs(feeds)
-                    fed, data = [x for x, _ in pairs], [x for _, x in pairs]
+                fed, data = split(item)
                 # `keys` keeps the tensors alive, so their ids stay theirs.
                 if plan is None or list(map(id, fed)) != ids:
                     keys = fed

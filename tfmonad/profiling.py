@@ -10,7 +10,7 @@ from typing import Any
 import attrs
 
 from tfmonad import ffi, listing, nest, proto, tables
-from tfmonad.execution.feeds import Feeds, as_pairs
+from tfmonad.execution.feeds import Feeds, split
 from tfmonad.execution.live import Context
 from tfmonad.execution.program import Program
 from tfmonad.graph.node import Node
@@ -191,10 +191,10 @@ def profile(fetches: Any, feeds: Feeds = None) -> Session[tuple[Any, Profile]]:
     """
 
     def traced(context: Context) -> tuple[Any, Profile]:
-        pairs = as_pairs(feeds)
-        plan = context.plan(nest.leaves(fetches), [tensor for tensor, _ in pairs])
+        fed, data = split(feeds)
+        plan = context.plan(nest.leaves(fetches), fed)
         buffer = ffi.Buffer()
-        results = context.execute(plan, [data for _, data in pairs], buffer)
+        results = context.execute(plan, data, buffer)
         metadata = proto.RunMetadata.FromString(bytes(buffer))
         events = tuple(_events(metadata, plan.program)) if plan.program else ()
         return nest.pack(fetches, results), _summarize(events)

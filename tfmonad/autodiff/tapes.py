@@ -13,7 +13,7 @@ from tfmonad.graph.draft import Draft
 from tfmonad.graph.flow import Outputs
 from tfmonad.graph.function import Frame, define, inline
 from tfmonad.graph.node import Node, ancestors
-from tfmonad.graph.outputs import Output, outputs_of
+from tfmonad.graph.outputs import Output, outputs_of, uncopied
 from tfmonad.graph.subgraph import TAPE
 from tfmonad.graph.tensor import AnyTensor, Term
 from tfmonad.graph.thawed import Tables
@@ -36,13 +36,6 @@ class Replica(NamedTuple):
     """For a loop, the positions of the state that the body passes on unchanged."""
 
 
-def origin_of(x: Output[Any]) -> Output[Any]:
-    """The tensor that `x` is a plain copy of."""
-    while x.node.op == "Identity":
-        x = x.node.args[0]
-    return x
-
-
 def _copy(
     draft: Draft, function: Function, specs: Sequence[Spec]
 ) -> tuple[Frame, list[Output[Any]]]:
@@ -62,7 +55,7 @@ def replicate(draft: Draft, node: Node, function: Function) -> Replica:
         specs = [spec(x.dtype, y.shape, held=x.held) for x, y in pairs]
     frame, results = _copy(draft, function, specs)
     if is_loop:
-        same = [origin_of(y).key == x.key for x, y in zip(frame.params, results, strict=True)]
+        same = [uncopied(y).key == x.key for x, y in zip(frame.params, results, strict=True)]
         constant = frozenset(i for i, unchanged in enumerate(same) if unchanged)
         exact = [args[i].spec if i in constant else x for i, x in enumerate(specs)]
         if function.body is None and exact != specs:
@@ -109,7 +102,7 @@ def slots(node: Node, replica: Replica) -> dict[int, int]:
     if node.op not in LOOPS:
         return {y.key: i for i, y in enumerate(replica.results)}
     found = {}
-    for i, y in enumerate(map(origin_of, replica.results)):
+    for i, y in enumerate(map(uncopied, replica.results)):
         pushed = (
             y.node.op == "TensorListPushBack" and y.node.args[0].key == replica.frame.params[i].key
         )

@@ -51,23 +51,21 @@ class Link(Workers):
         """`Workers.call`, which also ends if the server cannot be reached, or goes silent."""
         if not self._met:
             self._meet(timeout)
+        return super().call(function, timeout, cancel)
+
+    def _wait(self, job: Job, timeout: float | None) -> bool:
         if timeout is not None:
-            return super().call(function, timeout, cancel)
-        job = self.start(function)
-        try:
-            heard = time.monotonic()
-            while not job.wait(_PULSE):
-                look = self.start(self._answers)
-                if not job.wait(_PULSE) and look.result:
-                    heard = time.monotonic()
-                elif not job.done and time.monotonic() - heard > PATIENCE:
-                    raise errors.Unavailable(
-                        f"The server {self._target} has not answered for {PATIENCE:g} s."
-                    )
-        except BaseException:
-            self._stop(job, cancel, 1.0 if cancel else 0.5)
-            raise
-        return job.outcome()
+            return job.wait(timeout)
+        heard = time.monotonic()
+        while not job.wait(_PULSE):
+            look = self.start(self._answers)
+            if not job.wait(_PULSE) and look.result:
+                heard = time.monotonic()
+            elif not job.done and time.monotonic() - heard > PATIENCE:
+                raise errors.Unavailable(
+                    f"The server {self._target} has not answered for {PATIENCE:g} s."
+                )
+        return True
 
     def _meet(self, timeout: float | None) -> None:
         """Have the server open the session, which it does once all its peers have answered it."""

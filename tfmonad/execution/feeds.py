@@ -57,19 +57,19 @@ def feed(tensor: Tensor[Value, Any] | str, data: Any) -> Feed:
     return Feed(tensor, data)
 
 
-def as_pairs(feeds: Any) -> list[tuple[Any, Any]]:
-    """Each tensor in any form of feeds, with its data."""
+def split(feeds: Any) -> tuple[list[Any], list[Any]]:
+    """The tensors in any form of feeds, and the data for each."""
     if feeds is None:
-        return []
-    if isinstance(feeds, Mapping):
-        return list(feeds.items())
+        return [], []
+    if isinstance(feeds, (dict, Mapping)):  # To name dict first spares a slow test.
+        return list(feeds), list(feeds.values())
     items = [feeds] if isinstance(feeds, Feed) else feeds
     if not isinstance(items, list | tuple) or not all(isinstance(item, Feed) for item in items):
         hint = " To fetch several tensors, write tm.run((a, b))." * isinstance(feeds, Tensor)
         raise BuildError(
             f"Feeds are a dict {{tensor: data}} or a list of tm.feed, not {feeds!r:.100}.{hint}"
         )
-    return [(item.tensor, item.data) for item in items]
+    return [item.tensor for item in items], [item.data for item in items]
 
 
 def fed_output(draft: Draft, x: Any) -> Output[Any]:

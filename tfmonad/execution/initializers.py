@@ -5,7 +5,7 @@ from itertools import compress
 from typing import Any
 
 from tfmonad.data import compatible
-from tfmonad.errors import BuildError, Error
+from tfmonad.errors import BuildError, DeadlineExceeded, Error, Unavailable
 from tfmonad.execution import cluster
 from tfmonad.execution.options import Options
 from tfmonad.execution.plan import Plan, scratch, select
@@ -33,7 +33,7 @@ def initialize(runtime: Runtime, draft: Draft, options: Options) -> None:
         try:
             run(_not_yet_done(runtime, draft, batch, options) if runtime.remote else batch)
         except Error as error:
-            if runtime.remote and getattr(error, "code", 0) in (4, 14):
+            if runtime.remote and isinstance(error, DeadlineExceeded | Unavailable):
                 raise  # The server is at fault, not the initializer.
             if len(batch) > 1:
                 together = False  # Find the one at fault, so that the others still run.

@@ -9,7 +9,7 @@ from tfmonad import nest
 from tfmonad.action import Action
 from tfmonad.errors import BuildError, DeadlineExceeded, Error, TensorFlowError, Unavailable
 from tfmonad.execution import initializers, rewrites
-from tfmonad.execution.feeds import Slot, as_pairs, fed_output, row_count
+from tfmonad.execution.feeds import Slot, fed_output, row_count, split
 from tfmonad.execution.options import Options
 from tfmonad.execution.plan import Fetch, Plan, scratch, select
 from tfmonad.execution.runtime import Runtime
@@ -167,11 +167,7 @@ class Context:
 
     def run(self, fetches: Any, feeds: Any, jit: bool = False, keep: bool = True) -> Any:
         """The values of a nest of fetches."""
-        if feeds.__class__ is dict:
-            fed, data = list(feeds), list(feeds.values())
-        else:
-            pairs = as_pairs(feeds)
-            fed, data = [tensor for tensor, _ in pairs], [item for _, item in pairs]
+        fed, data = split(feeds)
         if isinstance(fetches, (Tensor, ControlNode)):
             return self.execute(self.plan((fetches,), fed, jit, keep), data)[0]
         results = self.execute(self.plan(nest.leaves(fetches), fed, jit, keep), data)
@@ -179,12 +175,10 @@ class Context:
 
     def run_many(self, fetches: Any, feeds: Any, over: Any, times: Any, jit: bool) -> Any:
         """The stacked values of a nest of fetches, run once per row of `over`, or `times` times."""
-        rows = as_pairs(over)
-        pairs = as_pairs(feeds) + rows
-        plan = self.plan(nest.leaves(fetches), [x for x, _ in pairs], jit, True, len(rows))
-        data = [slot.clean(item) for slot, (_, item) in zip(plan.slots, pairs, strict=False)]
-        first = len(pairs) - len(rows)
-        count = row_count(plan.slots[first:-1], data[first:], times)
+        (fed, data), (stacked, rows) = split(feeds), split(over)
+        plan = self.plan(nest.leaves(fetches), fed + stacked, jit, True, len(stacked))
+        data = [slot.clean(item) for slot, item in zip(plan.slots, data + rows, strict=False)]
+        count = row_count(plan.slots[len(fed) : -1], data[len(fed) :], times)
         if jit and not count:  # XLA cannot compile taking a row from none.
             return self.run_many(fetches, feeds, over, times, False)
         return nest.pack(fetches, self.execute(plan, [*data, count]))

@@ -1,6 +1,7 @@
 """A plan: all that is worked out once for a set of fetches and feeds."""
 
 from collections.abc import Sequence
+from itertools import compress
 from typing import Any, NamedTuple
 
 from tfmonad import ffi, origins
@@ -27,6 +28,7 @@ class Job(NamedTuple):
 
     subgraph: Subgraph
     inputs: Sequence[Output[Any] | None]
+    rehearsal: Rehearsal | None
 
 
 def scratch(draft: Draft) -> Draft:
@@ -68,7 +70,8 @@ def select(side: Draft, fetches: Sequence[Fetch], fed: Sequence[Output[Any]], **
             "This run needs a feed for the placeholder\n" + "\n".join(lines) + "\n"
             "Pass it after the fetches: tm.run(fetches, {placeholder: data})."
         )
-    return Job(subgraph, [x if x.node.serial in present else None for x in inputs])
+    used = [x if x.node.serial in present else None for x in inputs]
+    return Job(subgraph, used, Rehearsal.of(subgraph.nodes, inputs))
 
 
 def _stand_in(side: Draft, x: Output[Any], roots: list[Node], cuts: dict[int, Any]) -> Output[Any]:
@@ -108,9 +111,9 @@ class Plan:
         self.slots = slots
         self.constants = [s.output for s in slots if s.output.node.op in ("Const", "Fill")]
         """The constants that it feeds, which a later node could make ambiguous."""
-        self._checks = [
-            (slot.clean, x is not None) for slot, x in zip(slots, job.inputs, strict=True)
-        ]
+        self._used = [x is not None for x in job.inputs]
+        self._all_used = all(self._used)
+        self._rehearsal = job.rehearsal
         places: dict[int, int] = {}
         self._places = [
             places.setdefault(x.key, len(places)) if isinstance(x, Output) else None
@@ -118,10 +121,9 @@ class Plan:
         ]
         self._in_place = self._places == list(range(len(fetches)))
         self._repeats = len(places) < len(fetches) - self._places.count(None)
-        self.program = self._rehearsal = None
+        self.program = None
         if job.subgraph.nodes:
             inputs = [x for x in job.inputs if x is not None]
-            self._rehearsal = Rehearsal.of(job.subgraph.nodes, inputs)
             self.program = Program(runtime, job.subgraph, inputs, options, compiled)
         parts = {
             "fetch": [x.name for x in fetches if isinstance(x, Output)],
@@ -134,13 +136,11 @@ class Plan:
         self, data: Sequence[Any], options: Options, metadata: ffi.Buffer | None = None
     ) -> list[Any]:
         """The result for each fetch, given the data for each feed."""
-        arrays = []
-        for i, (clean, used) in enumerate(self._checks):
-            array = clean(data[i])
-            if used:
-                arrays.append(array)
+        arrays = list(map(Slot.clean, self.slots, data))
         if self._rehearsal is not None:
             self._rehearsal.check(arrays)
+        if not self._all_used:
+            arrays = list(compress(arrays, self._used))
         if options.tracer is not None:
             options.tracer(f"run: {self._summary}")
         values = self.program.run(arrays, options.timeout, metadata) if self.program else []

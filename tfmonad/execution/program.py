@@ -11,7 +11,7 @@ from typing import Any
 
 from tfmonad import ffi, proto
 from tfmonad.data import Array
-from tfmonad.errors import TensorFlowError
+from tfmonad.errors import DeadlineExceeded, TensorFlowError
 from tfmonad.execution import explain, gates, sizing
 from tfmonad.execution.options import Options
 from tfmonad.execution.runtime import Runtime
@@ -158,7 +158,7 @@ class Program:
             )
             reusable = True
         except TensorFlowError as error:
-            reusable = error.code != 4
+            reusable = not isinstance(error, DeadlineExceeded)
             raise
         finally:
             if reusable and not lane.spent:

@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from tfmonad import origins
 from tfmonad.data import Array
 from tfmonad.errors import BuildError
 from tfmonad.graph.node import Node, ancestors
 from tfmonad.graph.outputs import Output
 from tfmonad.native import folding, guards, operation
-from tfmonad.native.functions import CALLS
 from tfmonad.native.specs import Spec, spec
 
 _MAX_PASSED = 1024
@@ -40,21 +41,25 @@ class Rehearsal:
         serials = {node.serial for node in sizes}
         self._sizes = [i for i, x in enumerate(feeds) if x.node.serial in serials]
         self._passed: set[tuple[Any, ...]] = set()
+        self.stacked = 0
+        """How many of the last feeds have a row for each of many runs."""
 
     @classmethod
     def of(cls, nodes: Sequence[Node], feeds: Sequence[Output[Any]]) -> "Rehearsal | None":
         """The rehearsal that these nodes need. Nearly all need none."""
         demands = guards.demands
-        if not feeds:
-            return None
-        # What jit compiles still refers to the placeholders, so it can be followed like the rest.
-        calls = [n.operation.functions[0].body for n in nodes if n.operation.type in CALLS]
-        nodes = [*nodes, *(node for body in calls if body for node in body.subgraph.nodes)]
-        guarded = [n for n in nodes if demands(n.operation.type) and _in_doubt(n)]
+        guarded = [n for n in nodes if demands(n.operation.type) and _in_doubt(n)] if feeds else []
         return cls(guarded, feeds) if guarded else None
 
     def check(self, arrays: Sequence[Array]) -> None:
         """Refuse feeds that would abort the process. Those like earlier ones pass at once."""
+        arrays = arrays[: len(self._feeds)]  # The count of many runs is no feed of theirs.
+        if not self.stacked:
+            return self._check_one(arrays)
+        for rows in zip(*arrays[-self.stacked :], strict=True):
+            self._check_one([*arrays[: -self.stacked], *map(np.asarray, rows)])
+
+    def _check_one(self, arrays: Sequence[Array]) -> None:
         values = {
             i: tuple(arrays[i].ravel().tolist())
             for i in self._sizes

@@ -32,14 +32,12 @@ def _inner(subgraph: Subgraph) -> Subgraph:
     return subgraph._replace(nodes=[node for node in subgraph.nodes if not _stays_outside(node)])
 
 
-def _around(
-    node: Node, outputs: Sequence[Output[Any]], inputs: Sequence[Output[Any] | None]
-) -> Job:
+def _around(job: Job, node: Node, outputs: Sequence[Output[Any]]) -> Job:
+    """`job`, done by one node."""
     subgraph = extract(outputs, [node])
     present = {each.serial for each in subgraph.nodes}
-    return Job(
-        subgraph, [x if x is not None and x.node.serial in present else None for x in inputs]
-    )
+    used = [x if x is not None and x.node.serial in present else None for x in job.inputs]
+    return job._replace(subgraph=subgraph, inputs=used)
 
 
 def _for_xla(function: Function, done: dict[str, Function]) -> Function:
@@ -67,7 +65,7 @@ def compiled(side: Draft, job: Job) -> Job:
     function = _for_xla(define("jit", captured, inner), {})
     made = flow.call_operation(function, [x.spec for x in inner.outputs], _XlaMustCompile=True)
     call = side.add(made, tuple(captured), side.fresh_name("jit"))
-    return _around(call, outputs_of(call), job.inputs)
+    return _around(job, call, outputs_of(call))
 
 
 def repeated(side: Draft, job: Job, stacked: int) -> Job:
@@ -98,4 +96,6 @@ def repeated(side: Draft, job: Job, stacked: int) -> Job:
         return [], splice(side, inner, rows)
 
     loop, _, results = add_scan(side, [], step, times, "run_many")
-    return _around(loop, [side.lower(x) for x in results], [*inputs, times])
+    if job.rehearsal is not None:
+        job.rehearsal.stacked = stacked
+    return _around(job._replace(inputs=[*inputs, times]), loop, [side.lower(x) for x in results])

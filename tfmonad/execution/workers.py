@@ -86,7 +86,7 @@ class Workers:
         """The result of a call that Ctrl-C and `timeout` can leave. `cancel` tries to end it."""
         job = self.start(function)
         try:
-            in_time = job.wait(math.inf if timeout is None else timeout)
+            in_time = self._wait(job, timeout)
         except BaseException:
             self._stop(job, cancel, 1.0 if cancel else 0.5)
             raise
@@ -94,6 +94,9 @@ class Workers:
         if not in_time and (not self._stop(job, cancel, 0.25 if cancel else 0) or job.error):
             raise errors.DeadlineExceeded(f"The run took longer than its timeout of {timeout} s.")
         return job.outcome()
+
+    def _wait(self, job: Job, timeout: float | None) -> bool:
+        return job.wait(math.inf if timeout is None else timeout)
 
     def _stop(self, job: Job, cancel: Callable[[], object] | None, patience: float) -> bool:
         if cancel is not None:

@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from tfmonad.graph.node import Node
+from tfmonad.graph.outputs import uncopied
 
 Channels = list[list[tuple[int, bool]]]
 """For each resource: the positions of the nodes that use it, and whether each changes it."""
@@ -61,9 +62,7 @@ def _contested(nodes: Sequence[Node]) -> Channels:
     uses: dict[tuple[int, str], dict[int, bool]] = defaultdict(dict)
     for i, node in enumerate(nodes):
         for argument, channel, changes in node.operation.accesses:
-            handle = node.args[argument]
-            while handle.node.op == "Identity":
-                handle = handle.node.args[0]
+            handle = uncopied(node.args[argument])
             users = uses[handle.key, channel]
             users[i] = changes or users.get(i, False)
     return [list(u.items()) for u in uses.values() if len(u) > 1 and any(u.values())]

@@ -92,6 +92,13 @@ def outputs_of(node: Node) -> list[Output[Any]]:
     return [Output(node, i) for i in range(len(node.operation.outputs))]
 
 
+def uncopied(x: Output[Any]) -> Output[Any]:
+    """The tensor that `x` is a plain copy of."""
+    while x.node.op == "Identity":
+        x = x.node.args[0]
+    return x
+
+
 def made_at(x: AnyTensor) -> str:
     """The line that made a tensor, for a message."""
     source: Any = x.handle if isinstance(x, Stored) else x
