@@ -204,10 +204,10 @@ def main():
     peers = SMALL.peers(n)
     compare("Adam step, 64-64-10 network, batch 32", {"tfmonad": SMALL.ours(n)} | peers, per=n)
     compare("The same with `jit`", {"tfmonad": SMALL.ours(n, jit=True)} | peers, per=n)
-    loops = {"JAX": peers["JAX"], "lax.scan": SMALL.jax(n, scan=True)}
-    compare(
-        "The same with `run_many` and `jit`", {"tfmonad": SMALL.ours_in_one_call(n)} | loops, per=n
-    )
+    for n in (500, 5000):
+        loops = {"JAX": SMALL.jax(n), "lax.scan": SMALL.jax(n, scan=True)}
+        title = f"The same with `run_many` and `jit`, {n:,} steps a call"
+        compare(title, {"tfmonad": SMALL.ours_in_one_call(n)} | loops, per=n)
     n = 30
     for title, task in LARGER.items():
         ours = {"tfmonad": task.ours(n), "tfmonad, `jit`": task.ours(n, jit=True)}
