@@ -159,6 +159,43 @@ def numpy_on_a_tensor():
     return np.sum(ops.zeros([3]))  # here
 
 
+@mistake("ops.")
+def a_numpy_function_of_each_element():
+    return np.exp(ops.zeros([3]))  # here
+
+
+@mistake("ops.")
+def adding_a_tensor_into_an_array():
+    total = np.zeros(3)
+    total += ops.zeros([3])  # here
+
+
+@mistake("tm.run")
+def printing_a_loss_that_was_not_run():
+    return f"{ops.constant(1.0):.3f}"  # here
+
+
+@mistake("tm.run")
+def counting_up_to_a_tensor():
+    return range(ops.constant(3))  # here
+
+
+@mistake("ops.shape")
+def the_length_of_a_tensor():
+    return len(ops.zeros([3]))  # here
+
+
+@mistake("ops.round")
+def rounding_with_python():
+    return round(ops.constant(1.5))  # here
+
+
+@mistake("tm.assign_add")
+def writing_with_a_method():
+    v = yield from tm.initialized_variable(0)
+    v.assign_add(1)  # here
+
+
 @mistake("tm.run")
 def float_of_a_tensor():
     return float(ops.constant(1.0))  # here
@@ -300,6 +337,21 @@ def test_the_message_names_the_line_and_the_cure(function, cure):
     message = str(failure.value)
     assert f"test_mistakes.py:{marked_line(function)}:" in message, message
     assert cure in message, message
+
+
+@pytest.mark.parametrize("count", [np.array(2.5), np.array([2, 3]), ops.constant(2)], ids=repr)
+@pytest.mark.parametrize(
+    ("use", "cure"),
+    [
+        (lambda n: tm.run_many(ops.constant(1), times=n), "times is a count"),
+        (lambda n: tm.replicate(n, tm.no_op()), "takes a count"),
+        (lambda n: tm.with_seed(n, tm.no_op()), "seed is an integer"),
+        (lambda n: tm.make_queue([tm.int32], n), "capacity must be an integer"),
+    ],
+)
+def test_only_an_integer_is_a_count(use, cure, count):
+    with pytest.raises(tm.BuildError, match=cure):
+        tm.run_session(use(count))
 
 
 def a_dropped_action():

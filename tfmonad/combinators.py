@@ -1,6 +1,5 @@
 """Loops and error handling over actions. Each gives a Build for Builds, and else a Session."""
 
-import operator
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from typing import Any, NoReturn, TypeVar, overload
 
@@ -8,6 +7,7 @@ from returns.result import Failure, Result, Success
 
 from tfmonad.action import DO, Action, is_function, kind_of, require
 from tfmonad.build import Build, step
+from tfmonad.data import as_int
 from tfmonad.errors import BuildError
 from tfmonad.session import Session
 
@@ -62,10 +62,11 @@ def _each(function: Any, items: Any, keep: bool, where: str, *parts: object) -> 
 
 
 def _repeat(n: int, action: Action[Any], keep: bool, where: str) -> Any:
-    if not hasattr(n, "__index__") or n < 0:
+    count = as_int(n)
+    if count is None or count < 0:
         raise BuildError(f"{where} takes a count of zero or more first, not {n!r:.100}.")
     require(action, where)
-    return _each(lambda _: action, range(operator.index(n)), keep, where, action)
+    return _each(lambda _: action, range(count), keep, where, action)
 
 
 @overload

@@ -26,6 +26,18 @@ _TEXT = (str, bytes, bytearray)
 _PYTHON_DEFAULTS: dict[str, DType[Any]] = {"f": dtypes.float32, "c": dtypes.complex64}
 
 
+def as_int(x: Any) -> int | None:
+    """The value of a Python or NumPy integer, or None for anything else.
+
+    >>> as_int(np.uint8(3)), as_int(np.array(2.5))
+    (3, None)
+    """
+    try:
+        return operator.index(x)
+    except TypeError:
+        return None
+
+
 def as_shape(shape: Any) -> Shape:
     """A checked shape, with None for an unknown size or rank.
 

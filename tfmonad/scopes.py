@@ -4,7 +4,6 @@ Each takes an action, whose resulting expressions it renders, or bare tensors, e
 renders as a node of its own. So a scope never silently does nothing.
 """
 
-import operator
 import re
 from collections.abc import Callable, Generator
 from typing import Any, TypeVar, overload
@@ -12,6 +11,7 @@ from typing import Any, TypeVar, overload
 from tfmonad import nest
 from tfmonad.action import DO, Action, is_function
 from tfmonad.build import Build, render_expressions, step
+from tfmonad.data import as_int
 from tfmonad.dtypes import D
 from tfmonad.errors import BuildError
 from tfmonad.graph.draft import Draft
@@ -148,6 +148,7 @@ def with_seed(seed: int | None, action: Any) -> Any:
     >>> bool(tm.evaluate(draw) == tm.evaluate(draw))
     True
     """
-    if seed is not None and not hasattr(seed, "__index__"):
+    number = as_int(seed)
+    if seed is not None and number is None:
         raise BuildError(f"A seed is an integer, not {seed!r:.100}.")
-    return scoped(lambda _: {"seed": None if seed is None else operator.index(seed)}, action)
+    return scoped(lambda _: {"seed": number}, action)

@@ -221,6 +221,23 @@ def test_a_mistake_is_reported_at_its_line(call, message):
     assert f"test_expressions.py:{call.__code__.co_firstlineno}:" in str(caught.value)
 
 
+ARITHMETIC = ["add", "sub", "mul", "truediv", "floordiv", "mod", "pow"]
+
+
+@pytest.mark.parametrize("left", [np.array([7, 2, 3], np.int32), np.int32(3)], ids=repr)
+@pytest.mark.parametrize(
+    "name", [*ARITHMETIC, "and_", "or_", "xor", "lt", "le", "gt", "ge", "eq", "ne"]
+)
+def test_numpy_may_stand_on_the_left(left, name):
+    operate, right = getattr(operator, name), np.array([2, 5, 3], np.int32)
+    assert np.allclose(tm.evaluate(operate(left, ops.constant(right))), operate(left, right))
+
+
+def test_a_tensor_can_be_aligned_as_text():
+    assert f"{M}" == repr(M)
+    assert f"{M:>60}" == repr(M).rjust(60)
+
+
 def test_functions_and_operators_share_nodes():
     pairs = tm.eval_build(
         tm.render([ops.add(M, 1), M + 1, ops.matmul(M, M.T), M @ ops.transpose(M)])

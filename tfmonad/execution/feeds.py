@@ -8,7 +8,7 @@ import numpy as np
 
 from tfmonad import origins
 from tfmonad.action import Action
-from tfmonad.data import Array, compatible, show_shape, to_array
+from tfmonad.data import Array, as_int, compatible, show_shape, to_array
 from tfmonad.errors import BuildError
 from tfmonad.graph.draft import Draft
 from tfmonad.graph.kinds import Value
@@ -149,9 +149,10 @@ def row_count(slots: Sequence[Slot], arrays: Sequence[Array], times: Any) -> int
             raise BuildError(f"over needs a row per run for {slot.output.name!r}, not one scalar.")
         counts[f"{slot.output.name!r} has {len(array)} rows"] = len(array)
     if times is not None:
-        if not hasattr(times, "__index__") or not 0 <= times < 2**31:
+        count = as_int(times)
+        if count is None or not 0 <= count < 2**31:
             raise BuildError(f"times is a count from 0 to 2**31 - 1, not {times!r:.100}.")
-        counts[f"times is {times}"] = int(times)
+        counts[f"times is {count}"] = count
     if not counts:
         raise BuildError("run_many needs over={tensor: rows}, or times=.")
     if len(set(counts.values())) > 1:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from tfmonad import dtypes
-from tfmonad.data import compatible, is_static, show_shape, to_array
+from tfmonad.data import as_int, compatible, is_static, show_shape, to_array
 from tfmonad.errors import BuildError
 from tfmonad.graph.outputs import Stored
 from tfmonad.graph.tensor import AnyTensor, Tensor, apply, assume, convert, holds_tensor
@@ -82,8 +82,8 @@ def _item(x: Any) -> Any:
 def _bound(x: Any) -> Any:
     if x is None:
         return None
-    if not isinstance(x, Tensor) and hasattr(x, "__index__") and not np.ndim(x):
-        return operator.index(x)
+    if not isinstance(x, Tensor) and (number := as_int(x)) is not None:
+        return number
     if isinstance(x, Tensor) and x.dtype.is_integer and not x.ndim:
         return as_indices(x)
     raise BuildError(f"The bounds of a slice are integers or integer scalars, not {x!r:.100}.")

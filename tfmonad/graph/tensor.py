@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar, Generic, NoReturn, TypeAlias
 
@@ -12,7 +11,7 @@ from tfmonad import dtypes, origins
 from tfmonad.data import MAX_RANK, Data, Shape, as_shape, to_array
 from tfmonad.dtypes import D, DType
 from tfmonad.errors import BuildError
-from tfmonad.graph import binding
+from tfmonad.graph import binding, habits
 from tfmonad.graph.kinds import Expr, K_co, Value
 from tfmonad.graph.node import ControlNode, check_name
 from tfmonad.native import operation as operations
@@ -20,10 +19,6 @@ from tfmonad.native.operation import Operation
 from tfmonad.native.registry import OpInfo, op_info
 from tfmonad.native.specs import Spec, spec
 from tfmonad.origins import Origin, here
-
-
-class NotData(BuildError):
-    """A tensor stands where Python or NumPy needs actual numbers."""
 
 
 class Tensor(Generic[K_co, D]):
@@ -35,7 +30,6 @@ class Tensor(Generic[K_co, D]):
     """
 
     __slots__ = ("spec",)
-    __array_ufunc__: ClassVar[None] = None
     __array_priority__: ClassVar[int] = 100
     __pandas_priority__: ClassVar[int] = 5000
 
@@ -205,26 +199,14 @@ class Tensor(Generic[K_co, D]):
         )
 
     def __array__(self, *_: Any, **__: Any) -> NoReturn:
-        raise NotData(
-            f"{self!r} has no value until it is run. Compute with ops.*, or get its array with "
-            "tm.run or tm.evaluate."
-        )
+        habits.no_value(self)
 
     def __deepcopy__(self, _: Any) -> Tensor[K_co, D]:
         return self
 
 
-def _no_method(tensor: AnyTensor, op: str, *_: Any, **__: Any) -> NoReturn:
-    raise BuildError(f"{tensor!r} is not an array, and has none of its methods. Use ops.{op}.")
-
-
-# What NumPy and eager TensorFlow lead people to try. Type checkers do not see these.
-for _name in ("__float__", "__int__", "numpy", "eval", "item", "tolist"):
-    setattr(Tensor, _name, Tensor.__array__)
-for _name in ("sum", "mean", "max", "min", "prod", "any", "all"):
-    setattr(Tensor, _name, functools.partialmethod(_no_method, f"reduce_{_name}"))
-for _name in ("reshape", "transpose", "squeeze", "argmax", "argmin", "astype"):
-    setattr(Tensor, _name, functools.partialmethod(_no_method, _name.replace("astype", "cast")))
+for _name, _method in habits.methods().items():
+    setattr(Tensor, _name, _method)
 
 AnyTensor: TypeAlias = Tensor[Expr, Any]
 TensorLike: TypeAlias = Tensor[Expr, Any] | Data

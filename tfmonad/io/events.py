@@ -1,6 +1,5 @@
 """Event files: the log of a training run, as TensorBoard reads it."""
 
-import operator
 import os
 import threading
 import time
@@ -13,6 +12,7 @@ from google.protobuf.message import DecodeError
 
 from tfmonad import proto
 from tfmonad.action import Action
+from tfmonad.data import as_int
 from tfmonad.errors import BuildError, FailedPrecondition
 from tfmonad.execution.live import Context
 from tfmonad.graph import export
@@ -148,10 +148,9 @@ def log_summary(writer: EventWriter, step: int | np.integer[Any], data: Any) -> 
     >>> tm.run_session(tm.event_writer("logs").bind(log))
     """
     _check_writer(writer, "log_summary")
-    try:
-        number = operator.index(step)
-    except TypeError:
-        raise _refusal("log_summary takes an integer step second", step) from None
+    number = as_int(step)
+    if number is None:
+        raise _refusal("log_summary takes an integer step second", step)
     if not -(2**63) <= number < 2**63:
         raise _refusal("A step must fit in 64 bits", step)
 

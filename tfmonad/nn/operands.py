@@ -1,13 +1,12 @@
 """Checks and reshapings that the parts of a network share."""
 
-import operator
 from typing import Any
 
 import numpy as np
 
 from tfmonad import dtypes
 from tfmonad.action import Action
-from tfmonad.data import compatible
+from tfmonad.data import as_int, compatible
 from tfmonad.dtypes import DType
 from tfmonad.errors import BuildError
 from tfmonad.graph.tensor import AnyTensor, Tensor, apply, convert
@@ -33,12 +32,10 @@ def integers(what: str, x: Any) -> AnyTensor:
 
 def positive(what: str, x: Any) -> int:
     """A size, as a Python int."""
-    try:
-        if operator.index(x) > 0:
-            return operator.index(x)
-    except TypeError:
-        pass
-    raise BuildError(f"{what} must be a positive integer, not {x!r:.100}.")
+    size = as_int(x)
+    if size is None or size <= 0:
+        raise BuildError(f"{what} must be a positive integer, not {x!r:.100}.")
+    return size
 
 
 def flag(training: Any) -> bool | AnyTensor:

@@ -10,7 +10,7 @@ import attrs
 from tfmonad import nest
 from tfmonad.action import Action
 from tfmonad.build import Build, step
-from tfmonad.data import Shape, ShapeLike, as_shape, compatible, is_static, show_shape
+from tfmonad.data import Shape, ShapeLike, as_int, as_shape, compatible, is_static, show_shape
 from tfmonad.dtypes import DType, DTypeLike, as_dtype, int32
 from tfmonad.errors import BuildError
 from tfmonad.graph.draft import Draft
@@ -42,9 +42,10 @@ class Queue:
 
 
 def _count(n: Any, least: int, what: str) -> int:
-    if isinstance(n, bool) or not hasattr(n, "__index__") or not least <= n <= _MAX_COUNT:
+    count = as_int(n)
+    if isinstance(n, bool) or count is None or not least <= count <= _MAX_COUNT:
         raise BuildError(f"{what} must be an integer from {least} to 2**31 - 1, not {n!r:.100}.")
-    return operator.index(n)
+    return count
 
 
 def _new_queue(op: str, dtypes: Any, capacity: int, shapes: Any, **options: Any) -> Build[Queue]:
