@@ -1,10 +1,11 @@
 """Nests: tuples, lists, mappings, named tuples, attrs classes and dataclasses, to any depth.
 
-Anything else is a leaf. A field whose metadata is `STATIC` is carried along, not entered.
+A dict's ``values()`` count as a list. Anything else is a leaf. A field whose metadata is `STATIC`
+is carried along, not entered.
 """
 
 import copy
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, ValuesView
 from functools import lru_cache
 from typing import Any
 
@@ -17,7 +18,7 @@ STATIC = {"static": True}
 @lru_cache(maxsize=1024)
 def _layout(kind: Any) -> type | tuple[str, ...] | None:
     """`list` for sequences, `dict` for mappings, field names for records, None for leaves."""
-    if issubclass(kind, tuple | list):
+    if issubclass(kind, tuple | list | ValuesView):
         return list
     if issubclass(kind, Mapping):
         return dict
@@ -75,6 +76,8 @@ def map_leaves(function: Callable[[Any], Any], x: Any, depth: int = 0) -> Any:
         return function(x)
     parts = [map_leaves(function, part, depth + 1) for part in _parts(x, layout, depth)]
     if layout is list:
+        if kind is not tuple and (kind is list or issubclass(kind, ValuesView)):
+            return parts
         return kind._make(parts) if hasattr(kind, "_make") else kind(parts)
     if layout is dict:
         rebuilt = copy.copy(x) if isinstance(x, dict) else {}

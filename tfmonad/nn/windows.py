@@ -6,7 +6,7 @@ The CPU kernels want channels last, so any other layout is transposed on the way
 from typing import Any, NamedTuple
 
 from tfmonad.errors import BuildError
-from tfmonad.graph.tensor import AnyTensor, apply
+from tfmonad.graph.tensor import AnyTensor, Tensor, apply
 from tfmonad.nn.operands import positive
 
 Padding = str | list[tuple[int, int]]
@@ -33,7 +33,8 @@ class Layout(NamedTuple):
 
     def per_axis(self, what: str, given: Any) -> list[int]:
         """A size for each spatial axis, from one for all, one for each, or one for every axis."""
-        items = list(given) if hasattr(given, "__len__") else [given]
+        several = hasattr(given, "__len__") and not isinstance(given, Tensor)
+        items = list(given) if several else [given]
         sizes = [positive(f"{self.op}: each of {what}", x) for x in items]
         if len(sizes) in (1, self.rank):
             return sizes * (self.rank // len(sizes))
