@@ -76,7 +76,7 @@ def map_leaves(function: Callable[[Any], Any], x: Any, depth: int = 0) -> Any:
         return function(x)
     parts = [map_leaves(function, part, depth + 1) for part in _parts(x, layout, depth)]
     if layout is list:
-        if kind is not tuple and (kind is list or issubclass(kind, ValuesView)):
+        if not isinstance(x, (tuple, list)):  # A view cannot be made anew.
             return parts
         return kind._make(parts) if hasattr(kind, "_make") else kind(parts)
     if layout is dict:

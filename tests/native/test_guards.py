@@ -59,6 +59,9 @@ def test_fatal_feeds_are_refused_and_the_session_goes_on(function, good, bad, me
         for many in ({"feeds": {x: bad}, "times": 2}, {"over": {x: [bad, bad]}}):
             with pytest.raises(tm.BuildError, match=f"With these feeds.*{message}"):
                 session.perform(tm.run_many(y, **many, jit=jit))
+        if np.shape(good) == np.shape(bad):
+            with pytest.raises(tm.BuildError, match=f"With these feeds.*{message}"):
+                session.perform(tm.run_many(y, over={x: [good, bad]}, jit=jit))
         np.testing.assert_array_equal(session.perform(tm.run_many(y, over={x: [good]})), [before])
         np.testing.assert_array_equal(session.perform(tm.run(y, {x: good})), before)
 

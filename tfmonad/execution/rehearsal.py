@@ -1,6 +1,7 @@
 """The guards once more, with the shapes that a run is fed, for nodes that they could not judge."""
 
 from collections.abc import Sequence
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -56,8 +57,11 @@ class Rehearsal:
         arrays = arrays[: len(self._feeds)]  # The count of many runs is no feed of theirs.
         if not self.stacked:
             return self._check_one(arrays)
-        for rows in zip(*arrays[-self.stacked :], strict=True):
-            self._check_one([*arrays[: -self.stacked], *map(np.asarray, rows)])
+        first = len(arrays) - self.stacked
+        # All rows have one shape, so one stands for the rest, unless their values are sizes.
+        count = None if any(i >= first for i in self._sizes) else 1
+        for rows in islice(zip(*arrays[first:], strict=True), count):
+            self._check_one([*arrays[:first], *map(np.asarray, rows)])
 
     def _check_one(self, arrays: Sequence[Array]) -> None:
         values = {

@@ -11,7 +11,7 @@ from tfmonad import dtypes
 from tfmonad.data import compatible
 from tfmonad.errors import BuildError
 from tfmonad.graph.tensor import AnyTensor, Tensor, TensorLike, apply, convert_together
-from tfmonad.nn.operands import positive
+from tfmonad.nn.operands import has_length, positive
 from tfmonad.nn.windows import Layout, Padding
 from tfmonad.ops.arguments import named, size_of
 from tfmonad.ops.array import cast
@@ -207,7 +207,7 @@ def conv2d_transpose(
 def _output_sizes(shape: Any, x: AnyTensor) -> list[Any]:
     if isinstance(shape, Tensor) and compatible(shape.shape, (4,)):
         return [cast(shape, dtypes.int32)[i] for i in range(4)]
-    if isinstance(shape, Tensor) or not hasattr(shape, "__len__") or len(shape) != 4:
+    if not has_length(shape) or len(shape) != 4:
         raise BuildError(f"conv2d_transpose: output_shape must have 4 sizes, not {shape!r:.100}.")
     batch, *rest = shape
     if not isinstance(batch, Tensor) and batch in (None, -1):

@@ -30,6 +30,11 @@ def integers(what: str, x: Any) -> AnyTensor:
     return tensor if tensor.dtype is dtypes.int32 else cast(tensor, dtypes.int64)
 
 
+def has_length(x: Any) -> bool:
+    """Whether `x` is a Python or NumPy collection. A tensor's ``__len__`` only raises."""
+    return hasattr(x, "__len__") and not isinstance(x, Tensor)
+
+
 def positive(what: str, x: Any) -> int:
     """A size, as a Python int."""
     size = as_int(x)

@@ -6,8 +6,8 @@ The CPU kernels want channels last, so any other layout is transposed on the way
 from typing import Any, NamedTuple
 
 from tfmonad.errors import BuildError
-from tfmonad.graph.tensor import AnyTensor, Tensor, apply
-from tfmonad.nn.operands import positive
+from tfmonad.graph.tensor import AnyTensor, apply
+from tfmonad.nn.operands import has_length, positive
 
 Padding = str | list[tuple[int, int]]
 
@@ -33,8 +33,7 @@ class Layout(NamedTuple):
 
     def per_axis(self, what: str, given: Any) -> list[int]:
         """A size for each spatial axis, from one for all, one for each, or one for every axis."""
-        several = hasattr(given, "__len__") and not isinstance(given, Tensor)
-        items = list(given) if several else [given]
+        items = list(given) if has_length(given) else [given]
         sizes = [positive(f"{self.op}: each of {what}", x) for x in items]
         if len(sizes) in (1, self.rank):
             return sizes * (self.rank // len(sizes))
@@ -51,7 +50,7 @@ class Layout(NamedTuple):
             if given.upper() in ("SAME", "VALID"):
                 return given.upper()
         elif explicit and isinstance(given, list | tuple) and len(given) == self.rank + 2:
-            outer, pairs = self._split([tuple(x) if hasattr(x, "__len__") else () for x in given])
+            outer, pairs = self._split([tuple(x) if has_length(x) else () for x in given])
             if outer == [(0, 0)] * 2 and all(len(pair) == 2 and min(pair) >= 0 for pair in pairs):
                 return [(int(before), int(after)) for before, after in pairs]
         other = ", or a [before, after] pair for every axis, with [0, 0] for batch and channels"
